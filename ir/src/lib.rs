@@ -1,0 +1,1 @@
+//! Index, parser, printer and verifier for LLVM text IR.

@@ -1,0 +1,1 @@
+//! PHI optimisations, with their analyses and cost models.
