@@ -1,1 +1,3 @@
 //! PHI optimisations, with their analyses and cost models.
+
+pub mod cost;
