@@ -1,0 +1,141 @@
+//! One request's view of the cache.
+
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+use crate::Tiers;
+use crate::key::{Id, Key, Layer};
+use crate::memory::{Entry, Lookup};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// Another session computed the value.
+    Cached,
+    /// This session computed the value, in this call or an earlier one.
+    Computed,
+}
+
+/// Finding a value that the same session computed is neither a hit nor a miss.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub hits: u64,
+    pub misses: u64,
+}
+
+/// The disk writer stands aside while a session lives, and gets its entries when it is dropped.
+pub struct Session {
+    tiers: Arc<Tiers>,
+    number: u64,
+    layers: [LayerState; Layer::ALL.len()],
+    unwritten: Mutex<Vec<(Id, Bytes)>>,
+}
+
+#[derive(Default)]
+struct LayerState {
+    enabled: bool,
+    hits: AtomicU64,
+    misses: AtomicU64,
+}
+
+impl Session {
+    pub(crate) fn new(tiers: Arc<Tiers>, layers: &[Layer]) -> Self {
+        if let Some(writer) = &tiers.writer {
+            writer.begin_session();
+        }
+        Self {
+            number: tiers.sessions.fetch_add(1, Relaxed),
+            tiers,
+            layers: Layer::ALL.map(|layer| LayerState {
+                enabled: layers.contains(&layer),
+                ..LayerState::default()
+            }),
+            unwritten: Mutex::default(),
+        }
+    }
+
+    /// Whether `layer` is switched on. If not, a caller can spare itself the hashing of a key.
+    pub fn uses(&self, layer: Layer) -> bool {
+        self.layers[layer as usize].enabled
+    }
+
+    /// Returns the value for `key`, calling `compute` only if nobody has it or is computing it.
+    ///
+    /// If `compute` fails or panics, nothing is stored and one waiting caller computes instead.
+    /// It may ask for keys of earlier layers. It must not yield to a work-stealing pool, which
+    /// could hand its thread a task that waits for this very key.
+    pub fn get_or_compute<E>(
+        &self,
+        layer: Layer,
+        key: Key,
+        compute: impl FnOnce() -> Result<Vec<u8>, E>,
+    ) -> Result<(Bytes, Origin), E> {
+        let state = &self.layers[layer as usize];
+        if !state.enabled {
+            return Ok((compute()?.into(), Origin::Computed));
+        }
+        let id = Id::new(layer, key);
+        let found = match self.tiers.memory.lookup(id, |entry| self.read(id, entry)) {
+            Lookup::Found(found) => found,
+            Lookup::Absent(claim) => {
+                let mut entry = match self.tiers.disk().and_then(|disk| disk.get(id)) {
+                    Some((value, generation)) => Entry {
+                        value,
+                        author: None,
+                        generation,
+                    },
+                    None => {
+                        state.misses.fetch_add(1, Relaxed);
+                        Entry {
+                            // Spare capacity would be held, and not counted.
+                            value: compute()?.into_boxed_slice().into(),
+                            author: Some(self.number),
+                            generation: 0,
+                        }
+                    }
+                };
+                let found = self.read(id, &mut entry);
+                claim.fulfil(entry);
+                found
+            }
+        };
+        if found.1 == Origin::Cached {
+            state.hits.fetch_add(1, Relaxed);
+        }
+        Ok(found)
+    }
+
+    pub fn counts(&self, layer: Layer) -> Counts {
+        let state = &self.layers[layer as usize];
+        Counts {
+            hits: state.hits.load(Relaxed),
+            misses: state.misses.load(Relaxed),
+        }
+    }
+
+    /// Uses an entry, and has it written if it is on no disk generation or on an ageing one.
+    fn read(&self, id: Id, entry: &mut Entry) -> (Bytes, Origin) {
+        if let Some(young) = self.tiers.disk().map(|disk| disk.young())
+            && entry.generation < *young.start()
+        {
+            entry.generation = *young.end();
+            self.unwritten.lock().push((id, entry.value.clone()));
+        }
+        let origin = match entry.author {
+            Some(author) if author == self.number => Origin::Computed,
+            _ => Origin::Cached,
+        };
+        (entry.value.clone(), origin)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if let Some(writer) = &self.tiers.writer {
+            writer.end_session(mem::take(self.unwritten.get_mut()));
+        }
+    }
+}
