@@ -1,0 +1,90 @@
+//! The programs that the tests and benchmarks need. phid itself needs none of them.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use duct::cmd;
+
+/// Each Debian package, with a program or file that shows it is installed.
+const PACKAGES: &[(&str, &str)] = &[
+    ("clang-22", "clang++-22"),
+    ("llvm-22", "opt-22"),
+    ("llvm-22-runtime", "lli-22"),
+    ("llvm-22-tools", "FileCheck-22"),
+    ("clang-19", "clang-19"),
+    ("llvm-19", "opt-19"),
+    ("clang-14", "clang-14"),
+    ("llvm-14", "opt-14"),
+    ("csmith", "csmith"),
+    ("libcsmith-dev", "/usr/include/csmith/csmith.h"),
+    ("g++", "g++"),
+    ("git", "git"),
+    ("shellcheck", "shellcheck"),
+    ("time", "/usr/bin/time"),
+];
+
+pub fn install_missing() -> Result<()> {
+    let packages = missing();
+    if packages.is_empty() {
+        return Ok(());
+    }
+    let list = packages.join(" ");
+    ensure!(
+        is_present("apt-get"),
+        "this task needs tools that are missing, and there is no apt-get to install them with\n\
+         Install your system's equivalent of these Debian 12 packages: {list}\n\
+         LLVM's programs must be on the PATH with their version, as in `opt-22`."
+    );
+    eprintln!("Installing {list}");
+    // One unreachable source fails the update, though the others may have all we need.
+    if let Err(error) = apt_get(&["update"]) {
+        eprintln!("warning: {error}");
+    }
+    apt_get(
+        &[
+            &["install", "--yes", "--no-install-recommends"],
+            &packages[..],
+        ]
+        .concat(),
+    )
+    .with_context(|| {
+        format!("could not install {list}; on Debian 12, LLVM 22 is in bookworm-security")
+    })?;
+    ensure!(
+        missing().is_empty(),
+        "still missing after installing: {}",
+        missing().join(" ")
+    );
+    Ok(())
+}
+
+fn missing() -> Vec<&'static str> {
+    let absent = PACKAGES
+        .iter()
+        .filter(|(_, evidence)| !is_present(evidence));
+    absent.map(|&(package, _)| package).collect()
+}
+
+fn is_present(evidence: &str) -> bool {
+    if evidence.starts_with('/') {
+        Path::new(evidence).exists()
+    } else {
+        which::which(evidence).is_ok()
+    }
+}
+
+fn apt_get(args: &[&str]) -> Result<()> {
+    let is_root = cmd!("id", "-u").read()? == "0";
+    ensure!(
+        is_root || is_present("sudo"),
+        "installing packages needs root or sudo"
+    );
+    let command = [
+        &["sudo", "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"],
+        args,
+    ]
+    .concat();
+    let command = &command[usize::from(is_root)..];
+    cmd(command[0], &command[1..]).run()?;
+    Ok(())
+}
