@@ -1,0 +1,157 @@
+//! Prints a function's body as canonical text, numbering its unnamed values afresh.
+
+use crate::function::{Name, Node, Span};
+use crate::{Block, Function, Opcode, Type, Value};
+
+/// A body with slots, and what the rest of the module must know about it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Printed {
+    /// All that stands between the braces.
+    pub body: Vec<u8>,
+    /// The old and new number of each block whose address is taken and whose number changed.
+    pub moved_labels: Vec<(u32, u32)>,
+    /// Whether it calls `llvm.dbg.value` by name, which the module may not declare yet.
+    pub calls_debug_value: bool,
+}
+
+impl Function {
+    pub fn print(&self) -> Printed {
+        let mut numbers = vec![0; self.nodes.len()];
+        let mut moved_labels = Vec::new();
+        let mut next = self.first_number;
+        for block in self.blocks() {
+            let label = self.blocks[block.index()].label;
+            if let Name::Number(Some(old)) = self.node(label).name
+                && self.is_pinned(block)
+                && old != next
+            {
+                moved_labels.push((old, next));
+            }
+            for value in [label].into_iter().chain(self.instructions(block)) {
+                let node = self.node(value);
+                if matches!(node.name, Name::Number(_)) && node.ty != Type::VOID {
+                    numbers[value.index()] = next;
+                    next += 1;
+                }
+            }
+        }
+
+        let out = Vec::with_capacity(self.text.len() + 64);
+        let mut printer = Printer { function: self, numbers: Some(&numbers), out };
+        for block in self.blocks() {
+            printer.label(block);
+            for instruction in self.instructions(block) {
+                printer.out.extend_from_slice(b"  ");
+                printer.instruction(instruction);
+                printer.out.push(b'\n');
+            }
+        }
+        Printed { body: printer.out, moved_labels, calls_debug_value: self.calls_debug_value }
+    }
+
+    /// An instruction or operand as canonical text, with the names that the input gave.
+    pub fn describe(&self, value: Value) -> Vec<u8> {
+        let mut printer = Printer { function: self, numbers: None, out: Vec::new() };
+        if self.op(value).is_instruction() {
+            printer.instruction(value);
+        } else {
+            printer.operand(value);
+        }
+        printer.out
+    }
+
+    /// A value as an operand, with the name that the input gave.
+    pub fn describe_name(&self, value: Value) -> Vec<u8> {
+        let mut printer = Printer { function: self, numbers: None, out: Vec::new() };
+        printer.operand(value);
+        printer.out
+    }
+
+    pub fn describe_block(&self, block: Block) -> Vec<u8> {
+        self.describe_name(self.blocks[block.index()].label)
+    }
+}
+
+struct Printer<'a> {
+    function: &'a Function,
+    /// By value. Without them, values keep the numbers that they came with.
+    numbers: Option<&'a [u32]>,
+    out: Vec<u8>,
+}
+
+impl Printer<'_> {
+    fn label(&mut self, block: Block) {
+        let label = self.function.blocks[block.index()].label;
+        self.out.push(b'\n');
+        if block != self.function.entry() || matches!(self.function.node(label).name, Name::Text(_)) {
+            self.name(label);
+            self.out.extend_from_slice(b":\n");
+        }
+    }
+
+    #[inline]
+    fn instruction(&mut self, instruction: Value) {
+        let function = self.function;
+        let node = function.node(instruction);
+        if node.ty != Type::VOID {
+            self.out.push(b'%');
+            self.name(instruction);
+            self.out.extend_from_slice(b" = ");
+        } else if node.op == Opcode::Debug && function.text[node.text.start as usize] == b'#' {
+            self.out.extend_from_slice(b"  ");
+        }
+        if node.op == Opcode::Phi {
+            return self.phi(instruction, node);
+        }
+        let mut from = node.text.start;
+        for operand in function.operand_slice(instruction) {
+            self.text(Span { start: from, end: node.text.start + operand.hole.start });
+            self.operand(operand.value);
+            from = node.text.start + operand.hole.end;
+        }
+        self.text(Span { start: from, end: node.text.end });
+    }
+
+    fn phi(&mut self, phi: Value, node: &Node) {
+        self.out.extend_from_slice(b"phi");
+        node.flags.write(&mut self.out);
+        self.out.push(b' ');
+        self.function.write_type(node.ty, &mut self.out);
+        for (edge, (source, value)) in self.function.entries(phi).enumerate() {
+            if edge > 0 {
+                self.out.push(b',');
+            }
+            self.out.extend_from_slice(b" [ ");
+            self.operand(value);
+            self.out.extend_from_slice(b", %");
+            self.name(self.function.blocks[source.index()].label);
+            self.out.extend_from_slice(b" ]");
+        }
+        self.text(node.text);
+    }
+
+    #[inline(always)]
+    fn operand(&mut self, value: Value) {
+        if !self.function.op(value).is_constant() {
+            self.out.push(b'%');
+        }
+        self.name(value);
+    }
+
+    #[inline(always)]
+    fn name(&mut self, value: Value) {
+        let node = self.function.node(value);
+        let number = match (node.name, self.numbers) {
+            (Name::Text(text), _) => return self.text(text),
+            (Name::Number(_), Some(numbers)) if node.op != Opcode::Argument => numbers[value.index()],
+            (Name::Number(Some(number)), _) => number,
+            (Name::Number(None), _) => return self.out.extend_from_slice(b"new"),
+        };
+        self.out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    }
+
+    #[inline(always)]
+    fn text(&mut self, span: Span) {
+        self.out.extend_from_slice(self.function.slice(span));
+    }
+}

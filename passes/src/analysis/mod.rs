@@ -1,0 +1,10 @@
+//! What passes ask about a function. Nothing here changes one.
+
+pub mod components;
+pub mod defined;
+pub mod dominators;
+pub mod effects;
+pub mod flow;
+pub mod graph;
+pub mod range;
+pub mod unsafe_sets;

@@ -1,0 +1,168 @@
+//! Turns stack slots that are only loaded and stored into values.
+//!
+//! ```text
+//! west:  store i32 1, ptr %x          west:
+//! east:  store i32 2, ptr %x     =>   east:
+//! meet:  %v = load i32, ptr %x        meet:  %v = phi i32 [ 1, %west ], [ 2, %east ]
+//! ```
+//!
+//! Nothing else can see such a slot, so each load reads the last store, or undef. Slots outside
+//! the entry block, arrays, and slots that are accessed as another type, atomically or as volatile
+//! are left alone. Each rewrite removes an alloca.
+
+use phid_ir::{Block, DebugKind, Flags, Function, Intrinsic, Opcode, Type, Value};
+use smallvec::SmallVec;
+
+use crate::analysis::flow::Flow;
+use crate::analysis::graph::{Graph, NONE};
+use crate::context::Context;
+use crate::ssa::SsaBuilder;
+
+struct Slot {
+    alloca: Value,
+    ty: Type,
+    /// The debug records that place a variable in it.
+    declares: SmallVec<[Value; 1]>,
+    /// The latest store that the walk has passed.
+    last_store: Value,
+}
+
+/// A slot whose address was kept only in a promoted slot can be promoted in the next round.
+const MOST_ROUNDS: usize = 8;
+
+pub fn run(function: &mut Function, context: &mut Context) {
+    if !function.may_hold(Opcode::Alloca) {
+        return;
+    }
+    for _ in 0..MOST_ROUNDS {
+        let slots = promotable_slots(function, context);
+        if slots.is_empty() {
+            return;
+        }
+        let flow = context.flow(function);
+        promote(function, &flow, slots);
+    }
+}
+
+fn promotable_slots(function: &Function, context: &mut Context) -> Vec<Slot> {
+    let mut slots = Vec::new();
+    for alloca in function.instructions(function.entry()).filter(|&at| function.op(at) == Opcode::Alloca) {
+        let ty = function.allocated_type(alloca);
+        if function.flags(alloca).contains(Flags::SPECIAL) {
+            context.refused(function, alloca, "the slot is an array, or belongs to a calling convention", None);
+        } else if let Some(user) = function.users(alloca).find(|&user| !is_plain_access(function, user, alloca, ty)) {
+            context.refused(function, alloca, "the slot is not only loaded and stored whole", Some(user));
+        } else {
+            context.fired(function, alloca, "promoted to a value", None);
+            let is_declare = |&user: &Value| function.op(user) == Opcode::Debug && function.debug_kind(user) == DebugKind::Declare;
+            let declares = function.uses(alloca).map(|place| function.user(place)).filter(is_declare).collect();
+            slots.push(Slot { alloca, ty, declares, last_store: Value::NONE });
+        }
+    }
+    slots
+}
+
+fn is_plain_access(function: &Function, user: Value, alloca: Value, ty: Type) -> bool {
+    let is_plain = !function.flags(user).contains(Flags::SPECIAL);
+    match function.op(user) {
+        Opcode::Load => is_plain && function.ty(user) == ty,
+        Opcode::Store => {
+            let stored = function.operand(user, 0);
+            is_plain && stored != alloca && function.ty(stored) == ty
+        }
+        // With typed pointers, a lifetime marker takes a cast of the slot.
+        Opcode::BitCast => function.users(user).all(|marker| is_lifetime_marker(function, marker)),
+        _ => is_lifetime_marker(function, user),
+    }
+}
+
+fn is_lifetime_marker(function: &Function, instruction: Value) -> bool {
+    function.op(instruction) == Opcode::Call && function.facts_of(instruction).intrinsic() == Some(Intrinsic::Lifetime)
+}
+
+fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
+    let mut slot_of = vec![NONE; function.value_count()];
+    (0..).zip(&slots).for_each(|(index, slot)| slot_of[slot.alloca.index()] = index);
+
+    // Each load and store with its slot, definitions before their uses.
+    let mut accesses: Vec<(u32, Value)> = Vec::new();
+    // By load: the value that it reads, which may be another of the loads.
+    let mut reads = vec![Value::NONE; function.value_count()];
+    for &block in &flow.order {
+        for instruction in function.instructions(block) {
+            let pointer = match function.op(instruction) {
+                Opcode::Load => function.operand(instruction, 0),
+                Opcode::Store => function.operand(instruction, 1),
+                _ => continue,
+            };
+            let index = slot_of[pointer.index()];
+            let Some(slot) = slots.get_mut(index as usize) else { continue };
+            if function.op(instruction) == Opcode::Store {
+                slot.last_store = instruction;
+            } else if slot.last_store != Value::NONE && function.block_of(slot.last_store) == block {
+                reads[instruction.index()] = function.operand(slot.last_store, 0);
+            }
+            accesses.push((index, instruction));
+        }
+    }
+
+    let by_slot = Graph::from_edges(slots.len(), accesses.iter().zip(0..).map(|(&(slot, _), at)| (slot, at)));
+    let mut ssa = SsaBuilder::new(flow);
+    let mut stores: Vec<(Block, Value)> = Vec::new();
+    for (index, slot) in (0..).zip(&slots) {
+        let own = by_slot.targets(index).iter().map(|&at| accesses[at as usize].1);
+        let is_open = |function: &Function, reads: &[Value], access: Value| function.op(access) == Opcode::Load && reads[access.index()] == Value::NONE;
+        if !own.clone().any(|access| is_open(function, &reads, access)) {
+            continue;
+        }
+        stores.clear();
+        let own_stores = own.clone().filter(|&access| function.op(access) == Opcode::Store);
+        stores.extend(own_stores.map(|store| (function.block_of(store), function.operand(store, 0))));
+        ssa.start(stores.iter().copied(), function.undef(slot.ty));
+        for load in own {
+            if is_open(function, &reads, load) {
+                reads[load.index()] = ssa.value_at_start(function, function.block_of(load));
+            }
+        }
+        for &phi in ssa.phis.iter().filter(|_| !slot.declares.is_empty()) {
+            if let Some(start) = function.insertion_point(function.block_of(phi)) {
+                describe_variables(function, slot, phi, start);
+            }
+        }
+    }
+
+    for (slot, access) in accesses {
+        if function.op(access) == Opcode::Store {
+            describe_variables(function, &slots[slot as usize], function.operand(access, 0), access);
+            function.erase(access);
+        } else {
+            // A load that this one reads came earlier, and has left its final value in the table.
+            let read = reads[access.index()];
+            let value = if function.op(read) == Opcode::Erased { reads[read.index()] } else { read };
+            reads[access.index()] = value;
+            function.replace(access, value);
+        }
+    }
+    slots.iter().for_each(|slot| erase_slot(function, slot));
+}
+
+/// Records, before `place`, that the variables in `slot` now have `value`.
+fn describe_variables(function: &mut Function, slot: &Slot, value: Value, place: Value) {
+    for &declare in &slot.declares {
+        if let Some(record) = function.new_debug_value(declare, slot.ty, value) {
+            function.insert_before(record, place);
+        }
+    }
+}
+
+/// Erases a slot whose only real users are lifetime markers, and casts for them.
+fn erase_slot(function: &mut Function, slot: &Slot) {
+    slot.declares.iter().for_each(|&declare| function.erase(declare));
+    let users: SmallVec<[Value; 4]> = function.users(slot.alloca).collect();
+    let markers: SmallVec<[Value; 4]> = users.iter().flat_map(|&cast| function.users(cast)).collect();
+    for instruction in markers.into_iter().chain(users).chain([slot.alloca]) {
+        if function.op(instruction) != Opcode::Erased {
+            function.erase(instruction);
+        }
+    }
+}
