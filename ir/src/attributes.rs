@@ -112,7 +112,11 @@ impl Cursor<'_> {
                 let mut inside = Cursor::new(self.text, self.at + 1);
                 self.skip_group()?;
                 let none = word == b"memory" && inside.eat_word("none") && inside.peek() == b')';
-                return Ok(if none { Facts::NO_MEMORY } else { Facts::empty() });
+                return Ok(if none {
+                    Facts::NO_MEMORY
+                } else {
+                    Facts::empty()
+                });
             }
             b'=' if self.at == self.end => {
                 self.skip(1);
@@ -190,14 +194,28 @@ impl Cursor<'_> {
             return false;
         }
         if self.starts_line() {
-            return FUNCTION_ATTRIBUTES.split(' ').any(|known| known.as_bytes() == word);
+            return FUNCTION_ATTRIBUTES
+                .split(' ')
+                .any(|known| known.as_bytes() == word);
         }
         Opcode::named(word).is_none()
             && !matches!(
                 word,
-                b"to" | b"tail" | b"musttail" | b"notail" | b"personality" | b"prefix" | b"prologue"
-                    | b"define" | b"declare" | b"attributes" | b"target" | b"source_filename"
-                    | b"module" | b"uselistorder" | b"uselistorder_bb"
+                b"to"
+                    | b"tail"
+                    | b"musttail"
+                    | b"notail"
+                    | b"personality"
+                    | b"prefix"
+                    | b"prologue"
+                    | b"define"
+                    | b"declare"
+                    | b"attributes"
+                    | b"target"
+                    | b"source_filename"
+                    | b"module"
+                    | b"uselistorder"
+                    | b"uselistorder_bb"
             )
     }
 }

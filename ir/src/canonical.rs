@@ -162,14 +162,22 @@ impl Canonical {
                 b'@' => {
                     let end = lex::name_end(text, at + 1)?;
                     let (number, facts) = module.symbol(at, end)?;
-                    (number.map_or(Meaning::Undeclared(at), Meaning::Global), at + 1..end, Some(facts))
+                    (
+                        number.map_or(Meaning::Undeclared(at), Meaning::Global),
+                        at + 1..end,
+                        Some(facts),
+                    )
                 }
                 sigil @ (b'!' | b'#') => {
                     let (number, end) = lex::decimal(text, at + 1)
                         .filter(|&(number, _)| number <= u64::from(u32::MAX))
                         .ok_or_else(|| Error::invalid(at, "this number is too large"))?;
                     if sigil == b'#' {
-                        (Meaning::Group(number), at + 1..end, Some(module.group(number)))
+                        (
+                            Meaning::Group(number),
+                            at + 1..end,
+                            Some(module.group(number)),
+                        )
                     } else {
                         module.check_metadata(number, at)?;
                         (Meaning::Metadata(number), at + 1..end, None)
@@ -187,7 +195,10 @@ impl Canonical {
                         b'"' => text.get(name.end) == Some(&b':'),
                         _ => !name.is_empty() && !lex::is_number(&text[name.clone()]),
                     };
-                    match may_be_type.then(|| module.named_type(&text[name.clone()])).flatten() {
+                    match may_be_type
+                        .then(|| module.named_type(&text[name.clone()]))
+                        .flatten()
+                    {
                         Some(named) => (Meaning::Type(named), name, None),
                         None => {
                             if text.get(name.start) == Some(&b'"') {
@@ -208,7 +219,8 @@ impl Canonical {
                     continue;
                 }
                 b';' | b'/' if let Some(end) = lex::comment_end(text, at) => {
-                    self.bytes.extend_from_slice(text[copied..at].trim_ascii_end());
+                    self.bytes
+                        .extend_from_slice(text[copied..at].trim_ascii_end());
                     self.bytes.push(b' ');
                     (copied, at) = (end, end);
                     continue;
@@ -239,16 +251,27 @@ impl Canonical {
             }
             self.bytes.extend_from_slice(&text[copied..at]);
             // A lone backslash stands for itself, and must not join the escape.
-            let backslashes = text[..at].iter().rev().take_while(|&&byte| byte == b'\\').count();
-            self.bytes.extend(std::iter::repeat_n(b'\\', backslashes % 2));
-            self.bytes.extend_from_slice(format!("\\{:02X}", text[at]).as_bytes());
+            let backslashes = text[..at]
+                .iter()
+                .rev()
+                .take_while(|&&byte| byte == b'\\')
+                .count();
+            self.bytes
+                .extend(std::iter::repeat_n(b'\\', backslashes % 2));
+            self.bytes
+                .extend_from_slice(format!("\\{:02X}", text[at]).as_bytes());
             at += 1;
             copied = at;
         }
     }
 
     #[inline(always)]
-    fn write_slot(&mut self, meaning: Meaning, spelling: Range<usize>, facts: Option<Facts>) -> Result<()> {
+    fn write_slot(
+        &mut self,
+        meaning: Meaning,
+        spelling: Range<usize>,
+        facts: Option<Facts>,
+    ) -> Result<()> {
         let index = match self.indices.entry(meaning.key()) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(_) if self.slots.len() == slot::MAX_SLOTS => {
@@ -271,12 +294,19 @@ impl Canonical {
                 offset = source + (error.offset() - canonical);
             }
         });
-        loaded.err().unwrap_or_else(|| Error::new(error.kind(), offset, error.message()))
+        loaded
+            .err()
+            .unwrap_or_else(|| Error::new(error.kind(), offset, error.message()))
     }
 
     /// Gives canonical text of this function the names and numbers of the module.
     pub fn fill(&self, module: &Module, text: &[u8], labels: &MovedLabels) -> Vec<u8> {
-        let mut out = Vec::with_capacity(module.function_range(self.function).len().min(8 * text.len()));
+        let mut out = Vec::with_capacity(
+            module
+                .function_range(self.function)
+                .len()
+                .min(8 * text.len()),
+        );
         slot::replace(text, &mut out, |index, out| {
             let slot = &self.slots[index as usize];
             match slot.meaning {
@@ -293,7 +323,14 @@ impl Canonical {
     pub fn patch(&self, module: &Module, body: &[u8], labels: &MovedLabels) -> Patch {
         let range = module.definitions[self.function].body.clone();
         let text = if module.text[range.clone()].ends_with(b"\r\n") {
-            self.fill(module, &body.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]), labels)
+            self.fill(
+                module,
+                &body
+                    .split(|&byte| byte == b'\n')
+                    .collect::<Vec<_>>()
+                    .join(&b"\r\n"[..]),
+                labels,
+            )
         } else {
             self.fill(module, body, labels)
         };
@@ -310,7 +347,11 @@ fn builds_aggregates(canonical: &[u8]) -> bool {
 /// The unquoted name that ends at `colon` and starts no earlier than `limit`.
 #[inline]
 fn label_before(text: &[u8], limit: usize, colon: usize) -> Range<usize> {
-    let length = text[limit..colon].iter().rev().take_while(|&&byte| scan::is_name_byte(byte)).count();
+    let length = text[limit..colon]
+        .iter()
+        .rev()
+        .take_while(|&&byte| scan::is_name_byte(byte))
+        .count();
     colon - length..colon
 }
 

@@ -79,7 +79,11 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(byte) { Ok(()) } else { Err(self.expected(&quote(&[byte]))) }
+        if self.eat(byte) {
+            Ok(())
+        } else {
+            Err(self.expected(&quote(&[byte])))
+        }
     }
 
     /// The keyword, label or integer here; empty if there is none.
@@ -114,7 +118,11 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
-        if self.eat_word(word) { Ok(()) } else { Err(self.expected(&quote(word.as_bytes()))) }
+        if self.eat_word(word) {
+            Ok(())
+        } else {
+            Err(self.expected(&quote(word.as_bytes())))
+        }
     }
 
     #[inline]
@@ -225,7 +233,9 @@ pub(crate) fn decimal(text: &[u8], at: usize) -> Option<(u64, usize)> {
     let mut number = 0_u64;
     let mut end = at;
     while let Some(digit @ b'0'..=b'9') = text.get(end) {
-        number = number.checked_mul(10)?.checked_add(u64::from(digit - b'0'))?;
+        number = number
+            .checked_mul(10)?
+            .checked_add(u64::from(digit - b'0'))?;
         end += 1;
     }
     (end > at).then_some((number, end))
@@ -235,7 +245,9 @@ pub(crate) fn decimal(text: &[u8], at: usize) -> Option<(u64, usize)> {
 #[inline]
 pub(crate) fn comment_end(text: &[u8], at: usize) -> Option<usize> {
     match &text[at..] {
-        [b';', ..] => Some(scan::find(text, at, |bytes, _| bytes.is(b'\n') | bytes.is(b'\r'))),
+        [b';', ..] => Some(scan::find(text, at, |bytes, _| {
+            bytes.is(b'\n') | bytes.is(b'\r')
+        })),
         [b'/', b'*', rest @ ..] => memchr::memmem::find(rest, b"*/").map(|end| at + end + 4),
         _ => None,
     }
@@ -279,7 +291,9 @@ fn quoted_name_key(inner: &[u8]) -> Cow<'_, [u8]> {
     let name = unescape(inner);
     match name.first() {
         // No name holds a zero byte, so this sets it apart from numbers and slots.
-        Some(&first) if is_number(&name) || slot::is_marker(first) => [b"\0", &*name].concat().into(),
+        Some(&first) if is_number(&name) || slot::is_marker(first) => {
+            [b"\0", &*name].concat().into()
+        }
         _ => name,
     }
 }
@@ -325,7 +339,13 @@ pub(crate) fn is_type_word(word: &[u8]) -> bool {
 pub(crate) fn is_literal_word(word: &[u8]) -> bool {
     matches!(
         word,
-        b"true" | b"false" | b"null" | b"none" | b"undef" | b"poison" | b"zeroinitializer"
+        b"true"
+            | b"false"
+            | b"null"
+            | b"none"
+            | b"undef"
+            | b"poison"
+            | b"zeroinitializer"
             | [b'u' | b's', b'0', b'x', ..]
     )
 }
@@ -334,7 +354,12 @@ pub(crate) fn is_literal_word(word: &[u8]) -> bool {
 pub(crate) fn is_expression_word(word: &[u8]) -> bool {
     matches!(
         word,
-        b"c" | b"asm" | b"blockaddress" | b"splat" | b"ptrauth" | b"dso_local_equivalent" | b"no_cfi"
+        b"c" | b"asm"
+            | b"blockaddress"
+            | b"splat"
+            | b"ptrauth"
+            | b"dso_local_equivalent"
+            | b"no_cfi"
     ) || crate::Opcode::named(word).is_some()
 }
 
@@ -371,15 +396,13 @@ impl Cursor<'_> {
                 self.expect(b',')?;
                 self.string().map(drop)
             }
-            _ => {
-                loop {
-                    match self.word() {
-                        [] => break self.skip_group_noting(note),
-                        b"inrange" => self.skip_group()?,
-                        _ => {}
-                    }
+            _ => loop {
+                match self.word() {
+                    [] => break self.skip_group_noting(note),
+                    b"inrange" => self.skip_group()?,
+                    _ => {}
                 }
-            }
+            },
         }
     }
 

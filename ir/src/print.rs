@@ -37,7 +37,11 @@ impl Function {
         }
 
         let out = Vec::with_capacity(self.text.len() + 64);
-        let mut printer = Printer { function: self, numbers: Some(&numbers), out };
+        let mut printer = Printer {
+            function: self,
+            numbers: Some(&numbers),
+            out,
+        };
         for block in self.blocks() {
             printer.label(block);
             for instruction in self.instructions(block) {
@@ -46,12 +50,20 @@ impl Function {
                 printer.out.push(b'\n');
             }
         }
-        Printed { body: printer.out, moved_labels, calls_debug_value: self.calls_debug_value }
+        Printed {
+            body: printer.out,
+            moved_labels,
+            calls_debug_value: self.calls_debug_value,
+        }
     }
 
     /// An instruction or operand as canonical text, with the names that the input gave.
     pub fn describe(&self, value: Value) -> Vec<u8> {
-        let mut printer = Printer { function: self, numbers: None, out: Vec::new() };
+        let mut printer = Printer {
+            function: self,
+            numbers: None,
+            out: Vec::new(),
+        };
         if self.op(value).is_instruction() {
             printer.instruction(value);
         } else {
@@ -62,7 +74,11 @@ impl Function {
 
     /// A value as an operand, with the name that the input gave.
     pub fn describe_name(&self, value: Value) -> Vec<u8> {
-        let mut printer = Printer { function: self, numbers: None, out: Vec::new() };
+        let mut printer = Printer {
+            function: self,
+            numbers: None,
+            out: Vec::new(),
+        };
         printer.operand(value);
         printer.out
     }
@@ -83,7 +99,8 @@ impl Printer<'_> {
     fn label(&mut self, block: Block) {
         let label = self.function.blocks[block.index()].label;
         self.out.push(b'\n');
-        if block != self.function.entry() || matches!(self.function.node(label).name, Name::Text(_)) {
+        if block != self.function.entry() || matches!(self.function.node(label).name, Name::Text(_))
+        {
             self.name(label);
             self.out.extend_from_slice(b":\n");
         }
@@ -105,11 +122,17 @@ impl Printer<'_> {
         }
         let mut from = node.text.start;
         for operand in function.operand_slice(instruction) {
-            self.text(Span { start: from, end: node.text.start + operand.hole.start });
+            self.text(Span {
+                start: from,
+                end: node.text.start + operand.hole.start,
+            });
             self.operand(operand.value);
             from = node.text.start + operand.hole.end;
         }
-        self.text(Span { start: from, end: node.text.end });
+        self.text(Span {
+            start: from,
+            end: node.text.end,
+        });
     }
 
     fn phi(&mut self, phi: Value, node: &Node) {
@@ -143,11 +166,14 @@ impl Printer<'_> {
         let node = self.function.node(value);
         let number = match (node.name, self.numbers) {
             (Name::Text(text), _) => return self.text(text),
-            (Name::Number(_), Some(numbers)) if node.op != Opcode::Argument => numbers[value.index()],
+            (Name::Number(_), Some(numbers)) if node.op != Opcode::Argument => {
+                numbers[value.index()]
+            }
             (Name::Number(Some(number)), _) => number,
             (Name::Number(None), _) => return self.out.extend_from_slice(b"new"),
         };
-        self.out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+        self.out
+            .extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
     }
 
     #[inline(always)]

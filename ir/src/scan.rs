@@ -11,7 +11,11 @@ pub(crate) struct Bytes(u8x32);
 impl Bytes {
     #[inline(always)]
     fn load(bytes: &[u8]) -> Self {
-        Self(u8x32::from_array(bytes[..LANES].try_into().expect("the slice has that length")))
+        Self(u8x32::from_array(
+            bytes[..LANES]
+                .try_into()
+                .expect("the slice has that length"),
+        ))
     }
 
     #[inline(always)]

@@ -28,7 +28,10 @@ fn spread(bits: u32) -> [u8; 4] {
 
 #[inline]
 fn gather(bytes: &[u8]) -> u32 {
-    bytes.iter().rev().fold(0, |bits, byte| bits << 7 | u32::from(byte & 0x7f))
+    bytes
+        .iter()
+        .rev()
+        .fold(0, |bits, byte| bits << 7 | u32::from(byte & 0x7f))
 }
 
 #[inline]
@@ -60,12 +63,19 @@ pub(crate) fn facts(slot: &[u8]) -> Facts {
 
 /// Appends `text` to `out`, letting `write_slot` write each slot, given its index.
 #[inline]
-pub(crate) fn replace(text: &[u8], out: &mut Vec<u8>, mut write_slot: impl FnMut(u32, &mut Vec<u8>)) {
+pub(crate) fn replace(
+    text: &[u8],
+    out: &mut Vec<u8>,
+    mut write_slot: impl FnMut(u32, &mut Vec<u8>),
+) {
     let mut from = 0;
     loop {
         let at = crate::scan::find(text, from, |bytes, _| bytes.within(PLAIN, WITH_FACTS));
         out.extend_from_slice(&text[from..at]);
-        let Some(slot) = text.get(at).and_then(|&marker| text.get(at..at + len(marker))) else {
+        let Some(slot) = text
+            .get(at)
+            .and_then(|&marker| text.get(at..at + len(marker)))
+        else {
             return;
         };
         write_slot(index(slot), out);

@@ -35,7 +35,12 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     /// `flow` must be that of `function`.
-    pub(crate) fn new(function: &mut Function, flow: Flow, target: Target, cache: Option<&'a dyn AnalysisCache>) -> Self {
+    pub(crate) fn new(
+        function: &mut Function,
+        flow: Flow,
+        target: Target,
+        cache: Option<&'a dyn AnalysisCache>,
+    ) -> Self {
         erase_unreachable(function, &flow);
         let size = function.size();
         Self {
@@ -82,14 +87,24 @@ impl<'a> Context<'a> {
     pub fn unsafe_sets(&self, function: &Function, blocks: &[Block]) -> UnsafeSets {
         let compute = || UnsafeSets::compute(function, blocks);
         match self.cache {
-            Some(cache) => UnsafeSets::from_stored(function, blocks, &cache.get_or_compute(Analysis::UnsafeSets, &self.history, &compute)),
+            Some(cache) => UnsafeSets::from_stored(
+                function,
+                blocks,
+                &cache.get_or_compute(Analysis::UnsafeSets, &self.history, &compute),
+            ),
             None => UnsafeSets::from_stored(function, blocks, &compute()),
         }
     }
 
     /// Counts a rewrite. Call it while `subject` still exists.
     #[inline]
-    pub fn fired(&mut self, function: &Function, subject: Value, what: impl Display, related: Option<Value>) {
+    pub fn fired(
+        &mut self,
+        function: &Function,
+        subject: Value,
+        what: impl Display,
+        related: Option<Value>,
+    ) {
         self.rewrites[self.pass] += 1;
         if self.is_explaining() {
             self.remark(function, true, subject, &what, related);
@@ -98,7 +113,13 @@ impl<'a> Context<'a> {
 
     /// Says why a rewrite that was in reach was not made.
     #[inline]
-    pub fn refused(&mut self, function: &Function, subject: Value, why: impl Display, related: Option<Value>) {
+    pub fn refused(
+        &mut self,
+        function: &Function,
+        subject: Value,
+        why: impl Display,
+        related: Option<Value>,
+    ) {
         if self.is_explaining() {
             self.remark(function, false, subject, &why, related);
         }
@@ -111,21 +132,33 @@ impl<'a> Context<'a> {
     }
 
     #[cold]
-    fn remark(&mut self, function: &Function, fired: bool, subject: Value, message: &dyn Display, related: Option<Value>) {
+    fn remark(
+        &mut self,
+        function: &Function,
+        fired: bool,
+        subject: Value,
+        message: &dyn Display,
+        related: Option<Value>,
+    ) {
         self.remarks.get_or_insert_default().push(Remark {
             pass: self.pass,
             fired,
             message: message.to_string(),
             block: function.describe_block(function.block_of(subject)),
             subject: function.describe(subject),
-            related: related.map(|related| function.describe(related)).unwrap_or_default(),
+            related: related
+                .map(|related| function.describe(related))
+                .unwrap_or_default(),
         });
     }
 }
 
 fn erase_unreachable(function: &mut Function, flow: &Flow) {
     if flow.order.len() < function.block_count() {
-        let dead: Vec<Block> = function.blocks().filter(|&block| !flow.is_reachable(block)).collect();
+        let dead: Vec<Block> = function
+            .blocks()
+            .filter(|&block| !flow.is_reachable(block))
+            .collect();
         function.erase_blocks(&dead, |block| !flow.is_reachable(block));
     }
 }

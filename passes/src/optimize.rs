@@ -22,7 +22,12 @@ pub enum Analysis {
 
 pub trait AnalysisCache {
     /// The stored form of an analysis, which `fixed_by` determines as [`Analysis`] describes.
-    fn get_or_compute(&self, analysis: Analysis, fixed_by: &[u8], compute: &dyn Fn() -> Vec<u8>) -> Bytes;
+    fn get_or_compute(
+        &self,
+        analysis: Analysis,
+        fixed_by: &[u8],
+        compute: &dyn Fn() -> Vec<u8>,
+    ) -> Bytes;
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +53,12 @@ pub struct Outcome {
 
 /// Optimises the function whose [`Canonical::bytes`](phid_ir::Canonical::bytes) are given.
 /// `stage` is kept at the name of the work in hand, for the caller to report after a panic.
-pub fn optimize_function(canonical: &[u8], settings: &Settings, cache: Option<&dyn AnalysisCache>, stage: &Cell<&'static str>) -> Result<Outcome, Error> {
+pub fn optimize_function(
+    canonical: &[u8],
+    settings: &Settings,
+    cache: Option<&dyn AnalysisCache>,
+    stage: &Cell<&'static str>,
+) -> Result<Outcome, Error> {
     stage.set("parser");
     let mut function = Function::parse(canonical)?;
     stage.set("verifier");
@@ -58,7 +68,10 @@ pub fn optimize_function(canonical: &[u8], settings: &Settings, cache: Option<&d
     }
     phid_ir::verify(&function, |above, below| flow.dominates(above, below))?;
 
-    let mut outcome = Outcome { is_optnone: function.facts().contains(Facts::OPTNONE), ..Outcome::default() };
+    let mut outcome = Outcome {
+        is_optnone: function.facts().contains(Facts::OPTNONE),
+        ..Outcome::default()
+    };
     if !outcome.is_optnone {
         function.align_phis();
         let mut context = Context::new(&mut function, flow, settings.target, cache);
@@ -78,14 +91,21 @@ pub fn optimize_function(canonical: &[u8], settings: &Settings, cache: Option<&d
     Ok(outcome)
 }
 
-fn run_pass(index: usize, function: &mut Function, context: &mut Context, settings: &Settings) -> bool {
+fn run_pass(
+    index: usize,
+    function: &mut Function,
+    context: &mut Context,
+    settings: &Settings,
+) -> bool {
     let pass = &PASSES[index];
     let before = context.rewrites[index];
     context.pass = index;
     (pass.run)(function, context);
     context.history.push(index as u8);
     if pass.reads_target {
-        context.history.extend_from_slice(settings.target.name().as_bytes());
+        context
+            .history
+            .extend_from_slice(settings.target.name().as_bytes());
     }
     if context.rewrites[index] == before {
         return false;

@@ -24,30 +24,91 @@ enum Stage {
     Last,
 }
 
-const fn pass(name: &'static str, summary: &'static str, stage: Stage, run: fn(&mut Function, &mut Context)) -> Pass {
-    Pass { name, summary, stage, reads_target: false, run }
+const fn pass(
+    name: &'static str,
+    summary: &'static str,
+    stage: Stage,
+    run: fn(&mut Function, &mut Context),
+) -> Pass {
+    Pass {
+        name,
+        summary,
+        stage,
+        reads_target: false,
+        run,
+    }
 }
 
 /// In the order of the default pipeline.
 pub const PASSES: &[Pass] = &[
     // Front-end output has hardly any PHIs before this.
-    pass("mem2reg", "Turn stack slots into values and PHIs", Stage::First, mem2reg::run),
+    pass(
+        "mem2reg",
+        "Turn stack slots into values and PHIs",
+        Stage::First,
+        mem2reg::run,
+    ),
     // The two clean-ups come first, since every other pass is stopped by a needless PHI.
-    pass("phi-cycles", "Remove webs of PHIs that carry one value, or that nothing reads", Stage::Repeated, phi_cycles::run),
-    pass("phi-cse", "Merge PHIs that always hold the same value", Stage::Repeated, phi_cse::run),
-    pass("phi-aggregates", "Sink extractvalue and insertvalue below PHIs; reuse rebuilt aggregates", Stage::Repeated, phi_aggregates::run),
+    pass(
+        "phi-cycles",
+        "Remove webs of PHIs that carry one value, or that nothing reads",
+        Stage::Repeated,
+        phi_cycles::run,
+    ),
+    pass(
+        "phi-cse",
+        "Merge PHIs that always hold the same value",
+        Stage::Repeated,
+        phi_cse::run,
+    ),
+    pass(
+        "phi-aggregates",
+        "Sink extractvalue and insertvalue below PHIs; reuse rebuilt aggregates",
+        Stage::Repeated,
+        phi_aggregates::run,
+    ),
     // After `phi-aggregates`, which shows that a pad resumes the very value that it caught.
-    pass("invoke-to-call", "Turn invokes that need no landing pad into calls", Stage::Repeated, invoke_to_call::run),
+    pass(
+        "invoke-to-call",
+        "Turn invokes that need no landing pad into calls",
+        Stage::Repeated,
+        invoke_to_call::run,
+    ),
     // Before `fold-phi`, which cannot see through a freeze.
-    pass("freeze-phi", "Move a freeze to the one PHI input that needs it", Stage::Repeated, freeze_phi::run),
-    pass("fold-phi", "Move an operation into a PHI's inputs, where it folds", Stage::Repeated, fold_phi::run),
-    pass("jump-threading", "Lead an edge straight to the branch target that it decides", Stage::Repeated, jump_threading::run),
+    pass(
+        "freeze-phi",
+        "Move a freeze to the one PHI input that needs it",
+        Stage::Repeated,
+        freeze_phi::run,
+    ),
+    pass(
+        "fold-phi",
+        "Move an operation into a PHI's inputs, where it folds",
+        Stage::Repeated,
+        fold_phi::run,
+    ),
+    pass(
+        "jump-threading",
+        "Lead an edge straight to the branch target that it decides",
+        Stage::Repeated,
+        jump_threading::run,
+    ),
     // After threading, which would have to copy the merged store.
-    pass("merge-stores", "Merge the stores that end two arms into one store of a PHI", Stage::Repeated, merge_stores::run),
+    pass(
+        "merge-stores",
+        "Merge the stores that end two arms into one store of a PHI",
+        Stage::Repeated,
+        merge_stores::run,
+    ),
     // Last and once: it trades size for speed, and would hide constants from the others.
     Pass {
         reads_target: true,
-        ..pass("spec-phis", "Copy a PHI's users into its predecessors, where constants become immediates", Stage::Last, spec_phis::run)
+        ..pass(
+            "spec-phis",
+            "Copy a PHI's users into its predecessors, where constants become immediates",
+            Stage::Last,
+            spec_phis::run,
+        )
     },
 ];
 
@@ -79,13 +140,22 @@ impl Pipeline {
     /// Reads names with commas between them, which `opt`'s `function(...)` may enclose.
     pub fn parse(list: &str) -> Result<Self, UnknownPass> {
         let list = list.trim();
-        let list = list.strip_prefix("function(").and_then(|inner| inner.strip_suffix(')')).unwrap_or(list);
+        let list = list
+            .strip_prefix("function(")
+            .and_then(|inner| inner.strip_suffix(')'))
+            .unwrap_or(list);
         let step = |name: &str| match PASSES.iter().position(|pass| pass.name == name) {
             Some(index) => Ok(Step::Pass(index)),
             None if name == "default" => Ok(Step::Default),
-            None => Err(UnknownPass { name: name.to_owned() }),
+            None => Err(UnknownPass {
+                name: name.to_owned(),
+            }),
         };
-        list.split(',').map(str::trim).map(step).collect::<Result<_, _>>().map(Self)
+        list.split(',')
+            .map(str::trim)
+            .map(step)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     /// Whether the result can depend on the target.

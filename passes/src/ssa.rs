@@ -43,7 +43,15 @@ struct Point {
 impl<'a> SsaBuilder<'a> {
     pub fn new(flow: &'a Flow) -> Self {
         let point_at = vec![NONE; flow.order.len()];
-        Self { flow, point_at, points: Vec::new(), regions: Vec::new(), missing: Value::NONE, phis: Vec::new(), filled: 0 }
+        Self {
+            flow,
+            point_at,
+            points: Vec::new(),
+            regions: Vec::new(),
+            missing: Value::NONE,
+            phis: Vec::new(),
+            filled: 0,
+        }
     }
 
     /// Starts on a variable that has these values at the ends of these blocks; a later one wins.
@@ -72,19 +80,29 @@ impl<'a> SsaBuilder<'a> {
         let index = &mut self.point_at[rank as usize];
         if *index == NONE {
             *index = self.points.len() as u32;
-            self.points.push(Point { rank, definition: Value::NONE, is_join: false, phi: Value::NONE, parent: NONE });
+            self.points.push(Point {
+                rank,
+                definition: Value::NONE,
+                is_join: false,
+                phi: Value::NONE,
+                parent: NONE,
+            });
         }
         &mut self.points[*index as usize]
     }
 
     fn nest_points(&mut self) {
         let tree = self.flow.tree();
-        self.points.sort_unstable_by_key(|point| tree[point.rank as usize].enter);
+        self.points
+            .sort_unstable_by_key(|point| tree[point.rank as usize].enter);
         self.regions.clear();
         self.regions.push((0, NONE));
         let mut open = NONE;
         for index in 0..=self.points.len() {
-            let enter = self.points.get(index).map_or(NONE, |point| tree[point.rank as usize].enter);
+            let enter = self
+                .points
+                .get(index)
+                .map_or(NONE, |point| tree[point.rank as usize].enter);
             while let Some(above) = self.points.get(open as usize)
                 && tree[above.rank as usize].leave <= enter
             {
@@ -101,10 +119,18 @@ impl<'a> SsaBuilder<'a> {
     /// The point whose last definition, or else whose PHI, holds at one end of `block`.
     fn lookup(&self, block: Block, at_start: bool) -> (u32, Value) {
         let rank = self.flow.rank(block);
-        let Some(node) = self.flow.tree().get(rank as usize) else { return (NONE, self.missing) };
-        let mut index = self.regions[self.regions.partition_point(|region| region.0 <= node.enter) - 1].1;
+        let Some(node) = self.flow.tree().get(rank as usize) else {
+            return (NONE, self.missing);
+        };
+        let mut index = self.regions[self
+            .regions
+            .partition_point(|region| region.0 <= node.enter)
+            - 1]
+        .1;
         match self.points.get(index as usize) {
-            Some(point) if at_start && point.rank == rank && point.is_join => return (index, point.phi),
+            Some(point) if at_start && point.rank == rank && point.is_join => {
+                return (index, point.phi);
+            }
             Some(point) if at_start && point.rank == rank => index = point.parent,
             _ => {}
         }
@@ -122,7 +148,8 @@ impl<'a> SsaBuilder<'a> {
         }
         let point = &mut self.points[index as usize];
         let join = self.flow.order[point.rank as usize];
-        let blanks: SmallVec<[Value; 8]> = SmallVec::from_elem(self.missing, function.edge_count(join));
+        let blanks: SmallVec<[Value; 8]> =
+            SmallVec::from_elem(self.missing, function.edge_count(join));
         point.phi = function.new_phi(join, function.ty(self.missing), &blanks);
         self.phis.push(point.phi);
         point.phi
@@ -151,18 +178,26 @@ impl<'a> SsaBuilder<'a> {
 
     /// For debug uses, which must not cause a PHI.
     pub fn existing_value_at_start(&self, block: Block) -> Value {
-        Some(self.lookup(block, true).1).filter(|&value| value != Value::NONE).unwrap_or(self.missing)
+        Some(self.lookup(block, true).1)
+            .filter(|&value| value != Value::NONE)
+            .unwrap_or(self.missing)
     }
 }
 
 /// The one value, besides itself, that all inputs of `phi` have.
 pub fn sole_input(function: &Function, phi: Value) -> Option<Value> {
     let mut inputs = function.operands(phi).filter(|&input| input != phi);
-    inputs.next().filter(|&first| inputs.all(|input| input == first))
+    inputs
+        .next()
+        .filter(|&first| inputs.all(|input| input == first))
 }
 
 /// Replaces each PHI for which `replacement` has a value, and then looks again at its users.
-pub fn collapse_phis(function: &mut Function, mut phis: Worklist, mut replacement: impl FnMut(&mut Function, Value) -> Option<Value>) {
+pub fn collapse_phis(
+    function: &mut Function,
+    mut phis: Worklist,
+    mut replacement: impl FnMut(&mut Function, Value) -> Option<Value>,
+) {
     while let Some(phi) = phis.pop(function) {
         debug_assert_eq!(function.op(phi), Opcode::Phi);
         if let Some(value) = replacement(function, phi) {

@@ -5,14 +5,26 @@ use crate::lex::Cursor;
 
 impl Function {
     /// An instruction with the text `before`, at most one operand, and the text `after`.
-    fn new_instruction(&mut self, op: Opcode, ty: Type, before: &[u8], operand: Option<(Value, Block)>, after: &[u8]) -> Value {
+    fn new_instruction(
+        &mut self,
+        op: Opcode,
+        ty: Type,
+        before: &[u8],
+        operand: Option<(Value, Block)>,
+        after: &[u8],
+    ) -> Value {
         let instruction = self.add_node(op, ty, Name::Number(None));
         let start = self.add_text(before).start;
         let end = self.add_text(after).end;
         let node = self.node_mut(instruction);
         (node.text, node.attachments) = (Span { start, end }, before.len() as u32);
         if let Some((value, block)) = operand {
-            self.push_operand(instruction, value, block, Span::new(before.len(), before.len()));
+            self.push_operand(
+                instruction,
+                value,
+                block,
+                Span::new(before.len(), before.len()),
+            );
         }
         instruction
     }
@@ -47,9 +59,17 @@ impl Function {
 
     /// A jump with those attachments of `like` that are `named`.
     pub fn new_jump(&mut self, target: Block, like: Value, named: &[&str]) -> Value {
-        let attachments = self.attachment_text(like, |(name, _)| named.iter().any(|kept| kept.as_bytes() == *name));
+        let attachments = self.attachment_text(like, |(name, _)| {
+            named.iter().any(|kept| kept.as_bytes() == *name)
+        });
         let edge = (self.blocks[target.index()].label, target);
-        self.new_instruction(Opcode::Br, Type::VOID, b"br label ", Some(edge), &attachments)
+        self.new_instruction(
+            Opcode::Br,
+            Type::VOID,
+            b"br label ",
+            Some(edge),
+            &attachments,
+        )
     }
 
     pub(super) fn new_unreachable(&mut self) -> Value {
@@ -57,8 +77,20 @@ impl Function {
     }
 
     /// A copy of an instruction other than a PHI. `operand` maps each index and operand.
-    pub fn copy(&mut self, original: Value, mut operand: impl FnMut(usize, Value) -> Value) -> Value {
-        let &Node { op, flags, ty, detail, text, attachments, .. } = self.node(original);
+    pub fn copy(
+        &mut self,
+        original: Value,
+        mut operand: impl FnMut(usize, Value) -> Value,
+    ) -> Value {
+        let &Node {
+            op,
+            flags,
+            ty,
+            detail,
+            text,
+            attachments,
+            ..
+        } = self.node(original);
         debug_assert_ne!(op, Opcode::Phi);
         let copy = self.add_node(op, ty, Name::Number(None));
         let node = self.node_mut(copy);
@@ -77,17 +109,31 @@ impl Function {
         let rest = template[self.hole(declare, 0).end..].to_vec();
         let expression = memchr::memmem::find(&rest, b"!DIExpression(")? + "!DIExpression(".len();
         let mut cursor = Cursor::new(&rest, expression);
-        if !(cursor.eat_word("DW_OP_LLVM_fragment") || cursor.peek() == b')' || cursor.eat_word("DW_OP_deref") && cursor.peek() == b')') {
+        if !(cursor.eat_word("DW_OP_LLVM_fragment")
+            || cursor.peek() == b')'
+            || cursor.eat_word("DW_OP_deref") && cursor.peek() == b')')
+        {
             return None;
         }
         let is_call = !template.starts_with(b"#");
-        let mut before = if is_call { b"call void @llvm.dbg.value(metadata ".to_vec() } else { b"#dbg_value(".to_vec() };
+        let mut before = if is_call {
+            b"call void @llvm.dbg.value(metadata ".to_vec()
+        } else {
+            b"#dbg_value(".to_vec()
+        };
         self.write_type(ty, &mut before);
         before.push(b' ');
         self.calls_debug_value |= is_call;
-        let record = self.new_instruction(Opcode::Debug, Type::VOID, &before, Some((value, Block::NONE)), &rest);
+        let record = self.new_instruction(
+            Opcode::Debug,
+            Type::VOID,
+            &before,
+            Some((value, Block::NONE)),
+            &rest,
+        );
         let node = self.node_mut(record);
-        (node.detail, node.attachments) = (DebugKind::Other as u32, node.text.end - node.text.start);
+        (node.detail, node.attachments) =
+            (DebugKind::Other as u32, node.text.end - node.text.start);
         Some(record)
     }
 }

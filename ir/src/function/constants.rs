@@ -66,7 +66,9 @@ impl Function {
     }
 
     pub fn poison(&mut self, ty: Type) -> Value {
-        self.number(Opcode::Poison, ty, 0, |function| function.add_text(b"poison"))
+        self.number(Opcode::Poison, ty, 0, |function| {
+            function.add_text(b"poison")
+        })
     }
 
     pub(crate) fn null(&mut self, ty: Type) -> Value {
@@ -84,8 +86,17 @@ impl Function {
     }
 
     #[inline]
-    fn number(&mut self, op: Opcode, ty: Type, number: u128, text: impl FnOnce(&mut Self) -> Span) -> Value {
-        let hash = self.constants.hasher.hash_one((number as u64, (number >> 64) as u64 ^ u64::from(ty.0) << 8 ^ op as u64));
+    fn number(
+        &mut self,
+        op: Opcode,
+        ty: Type,
+        number: u128,
+        text: impl FnOnce(&mut Self) -> Span,
+    ) -> Value {
+        let hash = self.constants.hasher.hash_one((
+            number as u64,
+            (number >> 64) as u64 ^ u64::from(ty.0) << 8 ^ op as u64,
+        ));
         let is_it = |&(_, known): &(u64, Value)| {
             let node = self.node(known);
             node.op == op && node.ty == ty && self.constants.numbers[node.detail as usize] == number
@@ -102,12 +113,16 @@ impl Function {
     pub(crate) fn spelled_constant(&mut self, ty: Type, text: Span) -> Value {
         let spelling = self.slice(text);
         let hash = self.constants.hasher.hash_one((spelling, ty));
-        let is_it = |&(_, known): &(u64, Value)| self.ty(known) == ty && self.constant_text(known) == spelling;
+        let is_it = |&(_, known): &(u64, Value)| {
+            self.ty(known) == ty && self.constant_text(known) == spelling
+        };
         if let Some(&(_, known)) = self.constants.table.find(hash, is_it) {
             return known;
         }
         match spelling {
-            [b'@', name @ ..] => self.add_constant(hash, Opcode::Global, ty, slot::facts(name).bits(), text),
+            [b'@', name @ ..] => {
+                self.add_constant(hash, Opcode::Global, ty, slot::facts(name).bits(), text)
+            }
             _ => self.add_constant(hash, Opcode::Constant, ty, 0, text),
         }
     }
@@ -116,7 +131,9 @@ impl Function {
     fn add_constant(&mut self, hash: u64, op: Opcode, ty: Type, detail: u32, text: Span) -> Value {
         let constant = self.add_node(op, ty, Name::Text(text));
         self.node_mut(constant).detail = detail;
-        self.constants.table.insert_unique(hash, (hash, constant), |&(hash, _)| hash);
+        self.constants
+            .table
+            .insert_unique(hash, (hash, constant), |&(hash, _)| hash);
         constant
     }
 
@@ -148,7 +165,8 @@ impl Function {
 
     pub fn float_value(&self, value: Value) -> Option<f64> {
         let node = self.node(value);
-        (node.op == Opcode::Float).then(|| f64::from_bits(self.constants.numbers[node.detail as usize] as u64))
+        (node.op == Opcode::Float)
+            .then(|| f64::from_bits(self.constants.numbers[node.detail as usize] as u64))
     }
 
     /// Whether `value` is `zeroinitializer`.
@@ -172,16 +190,25 @@ impl Function {
     }
 
     pub(crate) fn intern_indices(&mut self, indices: SmallVec<[u32; 4]>) -> u32 {
-        let Constants { index_lists, index_list_numbers, .. } = &mut self.constants;
-        *index_list_numbers.entry(indices).or_insert_with_key(|indices| {
-            index_lists.push(indices.clone());
-            index_lists.len() as u32 - 1
-        })
+        let Constants {
+            index_lists,
+            index_list_numbers,
+            ..
+        } = &mut self.constants;
+        *index_list_numbers
+            .entry(indices)
+            .or_insert_with_key(|indices| {
+                index_lists.push(indices.clone());
+                index_lists.len() as u32 - 1
+            })
     }
 
     /// The index list of an `extractvalue` or `insertvalue`.
     pub fn indices(&self, instruction: Value) -> &[u32] {
-        debug_assert!(matches!(self.op(instruction), Opcode::ExtractValue | Opcode::InsertValue));
+        debug_assert!(matches!(
+            self.op(instruction),
+            Opcode::ExtractValue | Opcode::InsertValue
+        ));
         &self.constants.index_lists[self.node(instruction).detail as usize]
     }
 }

@@ -8,7 +8,9 @@ impl Function {
     /// Once for each edge, in text order.
     #[inline]
     pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + Clone {
-        self.operand_slice(self.terminator(block)).iter().filter_map(|operand| operand.block.some())
+        self.operand_slice(self.terminator(block))
+            .iter()
+            .filter_map(|operand| operand.block.some())
     }
 
     /// The label operands that lead to `block`.
@@ -25,7 +27,9 @@ impl Function {
     /// The edge into `block`, if it has just one.
     #[inline]
     pub fn only_edge(&self, block: Block) -> Option<Use> {
-        self.incoming_edges(block).next().filter(|_| self.edge_count(block) == 1)
+        self.incoming_edges(block)
+            .next()
+            .filter(|_| self.edge_count(block) == 1)
     }
 
     /// The block that an edge leaves.
@@ -39,7 +43,10 @@ impl Function {
         match self.phis(block).next() {
             Some(phi) => self.entries(phi).map(|(source, _)| source).collect(),
             None => {
-                let mut sources: SmallVec<_> = self.incoming_edges(block).map(|edge| self.source(edge)).collect();
+                let mut sources: SmallVec<_> = self
+                    .incoming_edges(block)
+                    .map(|edge| self.source(edge))
+                    .collect();
                 sources.reverse();
                 sources
             }
@@ -49,18 +56,25 @@ impl Function {
     /// The source and value of each entry of a PHI, by edge index.
     #[inline]
     pub fn entries(&self, phi: Value) -> impl ExactSizeIterator<Item = (Block, Value)> + Clone {
-        self.operand_slice(phi).iter().map(|operand| (operand.block, operand.value))
+        self.operand_slice(phi)
+            .iter()
+            .map(|operand| (operand.block, operand.value))
     }
 
     /// An index of the edge from `source` in the PHIs of `block`, if it has any.
     pub fn edge_index(&self, source: Block, block: Block) -> Option<usize> {
-        self.entries(self.phis(block).next()?).position(|(from, _)| from == source)
+        self.entries(self.phis(block).next()?)
+            .position(|(from, _)| from == source)
     }
 
     /// What `value` is on the edge into `block` with this index.
     #[inline]
     pub fn translate(&self, value: Value, block: Block, edge: usize) -> Value {
-        if self.is_phi_of(value, block) { self.operand(value, edge) } else { value }
+        if self.is_phi_of(value, block) {
+            self.operand(value, edge)
+        } else {
+            value
+        }
     }
 
     /// The target of `block`, if it ends in an unconditional branch.
@@ -83,11 +97,19 @@ impl Function {
             let first = self.first(block);
             let mut phi = first;
             while self.op(phi) == Opcode::Phi {
-                if !self.entries(phi).map(|entry| entry.0).eq(self.entries(first).map(|entry| entry.0)) {
+                if !self
+                    .entries(phi)
+                    .map(|entry| entry.0)
+                    .eq(self.entries(first).map(|entry| entry.0))
+                {
                     value_from.resize(self.blocks.len(), Value::NONE);
-                    self.entries(phi).for_each(|(source, value)| value_from[source.index()] = value);
+                    self.entries(phi)
+                        .for_each(|(source, value)| value_from[source.index()] = value);
                     for edge in 0..self.operand_count(phi) {
-                        let (place, source) = (self.use_at(phi, edge), self.edge_block(self.use_at(first, edge)));
+                        let (place, source) = (
+                            self.use_at(phi, edge),
+                            self.edge_block(self.use_at(first, edge)),
+                        );
                         self.operands[place.index()].block = source;
                         self.set_use(place, value_from[source.index()]);
                     }
@@ -103,7 +125,14 @@ impl Function {
         let node = self.node_mut(label);
         (node.op, node.ty, node.block) = (Opcode::Label, Type::LABEL, block);
         let (none, nowhere) = (Value::NONE, Block::NONE);
-        self.blocks.push(BlockNode { label, first: none, last: none, previous: nowhere, next: nowhere, is_pinned: false });
+        self.blocks.push(BlockNode {
+            label,
+            first: none,
+            last: none,
+            previous: nowhere,
+            next: nowhere,
+            is_pinned: false,
+        });
         block
     }
 
@@ -144,7 +173,14 @@ impl Function {
     /// Gives a PHI another entry. Its block's other PHIs must get theirs too.
     pub fn push_entry(&mut self, phi: Value, source: Block, value: Value) {
         let (count, room) = (self.operand_count(phi), self.node(phi).detail as usize);
-        let entry = Operand { value, user: phi, block: source, previous_use: Use::NONE, next_use: Use::NONE, hole: Span::default() };
+        let entry = Operand {
+            value,
+            user: phi,
+            block: source,
+            previous_use: Use::NONE,
+            next_use: Use::NONE,
+            hole: Span::default(),
+        };
         if count == room {
             let start = self.operands.len();
             let room = (2 * count).max(2);
@@ -169,7 +205,13 @@ impl Function {
 
     /// Gives each PHI of `block` an entry for a new edge from `source`. `value` is given the
     /// PHI's entry at the index `like`.
-    pub fn copy_entries(&mut self, block: Block, like: usize, source: Block, mut value: impl FnMut(Value) -> Value) {
+    pub fn copy_entries(
+        &mut self,
+        block: Block,
+        like: usize,
+        source: Block,
+        mut value: impl FnMut(Value) -> Value,
+    ) {
         let mut phi = self.first(block);
         while self.op(phi) == Opcode::Phi {
             self.push_entry(phi, source, value(self.operand(phi, like)));
@@ -183,7 +225,11 @@ impl Function {
         if self.op(phi) != Opcode::Phi {
             return;
         }
-        let kept: SmallVec<[bool; 16]> = self.entries(phi).map(|(source, _)| source).map(keep).collect();
+        let kept: SmallVec<[bool; 16]> = self
+            .entries(phi)
+            .map(|(source, _)| source)
+            .map(keep)
+            .collect();
         while self.op(phi) == Opcode::Phi {
             let mut count = 0;
             for (edge, &keep) in kept.iter().enumerate() {
@@ -203,7 +249,12 @@ impl Function {
     pub fn map_sources(&mut self, block: Block, source: impl Fn(Block) -> Block) {
         let mut phi = self.first(block);
         while self.op(phi) == Opcode::Phi {
-            let &super::Node { first_operand, operand_count, next, .. } = self.node(phi);
+            let &super::Node {
+                first_operand,
+                operand_count,
+                next,
+                ..
+            } = self.node(phi);
             for operand in &mut self.operands[first_operand as usize..][..operand_count as usize] {
                 operand.block = source(operand.block);
             }
@@ -223,7 +274,9 @@ impl Function {
     pub fn fold_terminator(&mut self, block: Block, target: Block) {
         for successor in self.distinct_successors(block) {
             let mut spare_one = successor == target;
-            self.retain_entries(successor, |source| source != block || std::mem::take(&mut spare_one));
+            self.retain_entries(successor, |source| {
+                source != block || std::mem::take(&mut spare_one)
+            });
         }
         let old = self.terminator(block);
         let jump = self.new_jump(target, old, &["dbg", "llvm.loop"]);
@@ -245,7 +298,9 @@ impl Function {
             }
         }
         for successor in self.distinct_successors(predecessor) {
-            self.map_sources(successor, |source| if source == block { predecessor } else { source });
+            self.map_sources(successor, |source| {
+                if source == block { predecessor } else { source }
+            });
         }
         self.unplace_block(block);
     }
@@ -253,8 +308,11 @@ impl Function {
     /// Erases `dead`: all the blocks that the entry does not reach, for which `is_dead` holds.
     /// One whose address is taken stays, empty.
     pub fn erase_blocks(&mut self, dead: &[Block], is_dead: impl Fn(Block) -> bool) {
-        let mut survivors: Vec<Block> =
-            dead.iter().flat_map(|&block| self.successors(block)).filter(|&target| !is_dead(target)).collect();
+        let mut survivors: Vec<Block> = dead
+            .iter()
+            .flat_map(|&block| self.successors(block))
+            .filter(|&target| !is_dead(target))
+            .collect();
         survivors.sort_unstable();
         survivors.dedup();
         for survivor in survivors {
@@ -264,7 +322,10 @@ impl Function {
         for &block in dead {
             while let Some(instruction) = self.terminator(block).some() {
                 if self.op(instruction) != Opcode::Debug {
-                    orphans.extend(self.operands(instruction).filter(|&value| self.op(value).is_removable()));
+                    orphans.extend(
+                        self.operands(instruction)
+                            .filter(|&value| self.op(value).is_removable()),
+                    );
                 }
                 self.erase(instruction);
             }

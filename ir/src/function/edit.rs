@@ -35,7 +35,14 @@ impl Function {
     #[inline(always)]
     pub(crate) fn push_operand(&mut self, user: Value, value: Value, block: Block, hole: Span) {
         let place = Use(self.operands.len() as u32);
-        self.operands.push(Operand { value, user, block, previous_use: Use::NONE, next_use: Use::NONE, hole });
+        self.operands.push(Operand {
+            value,
+            user,
+            block,
+            previous_use: Use::NONE,
+            next_use: Use::NONE,
+            hole,
+        });
         self.node_mut(user).operand_count += 1;
         self.link(place);
     }
@@ -59,7 +66,13 @@ impl Function {
 
     #[inline]
     pub(super) fn unlink(&mut self, place: Use) {
-        let Operand { value, user, previous_use, next_use, .. } = self.operands[place.index()];
+        let Operand {
+            value,
+            user,
+            previous_use,
+            next_use,
+            ..
+        } = self.operands[place.index()];
         let is_real = self.op(user) != Opcode::Debug;
         let node = &mut self.nodes[value.index()];
         if node.op.is_constant() {
@@ -111,7 +124,8 @@ impl Function {
 
     /// Gives `heir`, which a pass has just made, the name of the value that it replaces.
     pub fn inherit_name(&mut self, heir: Value, from: Value) {
-        self.node_mut(heir).name = std::mem::replace(&mut self.node_mut(from).name, Name::Number(None));
+        self.node_mut(heir).name =
+            std::mem::replace(&mut self.node_mut(from).name, Name::Number(None));
     }
 
     /// Erases an instruction. Any uses left, which must be debug uses or dead, become poison.
@@ -145,14 +159,23 @@ impl Function {
         while let Some(value) = candidates.pop() {
             let is_first = value == instruction && self.op(value) != Opcode::Erased;
             if is_first || (value != spared && self.is_dead(value)) {
-                candidates.extend(self.operands(value).filter(|&operand| self.op(operand).is_removable()));
+                candidates.extend(
+                    self.operands(value)
+                        .filter(|&operand| self.op(operand).is_removable()),
+                );
                 self.erase(value);
             }
         }
     }
 
     pub(super) fn detach(&mut self, instruction: Value) {
-        let &Node { op, block, previous, next, .. } = self.node(instruction);
+        let &Node {
+            op,
+            block,
+            previous,
+            next,
+            ..
+        } = self.node(instruction);
         match previous.some() {
             Some(previous) => self.node_mut(previous).next = next,
             None => self.blocks[block.index()].first = next,
@@ -166,17 +189,33 @@ impl Function {
 
     /// Places an instruction that is in no block yet.
     pub fn insert_before(&mut self, instruction: Value, next: Value) {
-        self.attach(instruction, self.block_of(next), self.node(next).previous, next);
+        self.attach(
+            instruction,
+            self.block_of(next),
+            self.node(next).previous,
+            next,
+        );
     }
 
     /// Places an instruction that is in no block yet.
     #[inline]
     pub fn append(&mut self, instruction: Value, block: Block) {
-        self.attach(instruction, block, self.blocks[block.index()].last, Value::NONE);
+        self.attach(
+            instruction,
+            block,
+            self.blocks[block.index()].last,
+            Value::NONE,
+        );
     }
 
     #[inline]
-    pub(super) fn attach(&mut self, instruction: Value, block: Block, previous: Value, next: Value) {
+    pub(super) fn attach(
+        &mut self,
+        instruction: Value,
+        block: Block,
+        previous: Value,
+        next: Value,
+    ) {
         let node = self.node_mut(instruction);
         (node.block, node.previous, node.next) = (block, previous, next);
         let op = node.op;

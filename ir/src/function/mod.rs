@@ -66,7 +66,10 @@ pub(crate) struct Span {
 impl Span {
     #[inline]
     pub fn new(start: usize, end: usize) -> Self {
-        Self { start: start as u32, end: end as u32 }
+        Self {
+            start: start as u32,
+            end: end as u32,
+        }
     }
 
     #[inline]
@@ -242,7 +245,9 @@ impl Function {
     pub fn facts_of(&self, value: Value) -> Facts {
         use Opcode::*;
         match self.op(value) {
-            Call | Invoke | CallBr | Global | Argument | Load => Facts::from_bits_retain(self.node(value).detail),
+            Call | Invoke | CallBr | Global | Argument | Load => {
+                Facts::from_bits_retain(self.node(value).detail)
+            }
             _ => Facts::empty(),
         }
     }
@@ -265,7 +270,11 @@ impl Function {
 
     pub fn debug_kind(&self, record: Value) -> DebugKind {
         debug_assert_eq!(self.op(record), Opcode::Debug);
-        if self.node(record).detail == DebugKind::Declare as u32 { DebugKind::Declare } else { DebugKind::Other }
+        if self.node(record).detail == DebugKind::Declare as u32 {
+            DebugKind::Declare
+        } else {
+            DebugKind::Other
+        }
     }
 
     #[inline(always)]
@@ -277,7 +286,10 @@ impl Function {
     /// In text order: a store has its value first, a call its callee, a switch its value, its
     /// default and then each constant and label. A PHI has its values by edge index.
     #[inline]
-    pub fn operands(&self, user: Value) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone {
+    pub fn operands(
+        &self,
+        user: Value,
+    ) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone {
         self.operand_slice(user).iter().map(|operand| operand.value)
     }
 
@@ -329,7 +341,9 @@ impl Function {
     /// The instructions that really use `value`, once for each use.
     #[inline]
     pub fn users(&self, value: Value) -> impl Iterator<Item = Value> + Clone {
-        self.uses(value).map(|place| self.user(place)).filter(|&user| self.op(user) != Opcode::Debug)
+        self.uses(value)
+            .map(|place| self.user(place))
+            .filter(|&user| self.op(user) != Opcode::Debug)
     }
 
     /// How many real uses there are.
@@ -341,7 +355,9 @@ impl Function {
     /// The one instruction that uses `value`, however often.
     pub fn only_user(&self, value: Value) -> Option<Value> {
         let mut users = self.users(value);
-        users.next().filter(|&first| users.all(|user| user == first))
+        users
+            .next()
+            .filter(|&first| users.all(|user| user == first))
     }
 
     pub fn entry(&self) -> Block {
@@ -351,7 +367,9 @@ impl Function {
     /// In text order.
     #[inline]
     pub fn blocks(&self) -> impl Iterator<Item = Block> + Clone {
-        std::iter::successors(Some(self.entry()), |block| self.blocks[block.index()].next.some())
+        std::iter::successors(Some(self.entry()), |block| {
+            self.blocks[block.index()].next.some()
+        })
     }
 
     pub fn label(&self, block: Block) -> Value {
@@ -388,23 +406,29 @@ impl Function {
 
     #[inline]
     pub fn instructions(&self, block: Block) -> impl Iterator<Item = Value> + Clone {
-        std::iter::successors(self.first(block).some(), |&instruction| self.next(instruction))
+        std::iter::successors(self.first(block).some(), |&instruction| {
+            self.next(instruction)
+        })
     }
 
     #[inline]
     pub fn phis(&self, block: Block) -> impl Iterator<Item = Value> + Clone {
-        self.instructions(block).take_while(|&instruction| self.op(instruction) == Opcode::Phi)
+        self.instructions(block)
+            .take_while(|&instruction| self.op(instruction) == Opcode::Phi)
     }
 
     /// The instructions after the PHIs, without debug records.
     #[inline]
     pub fn body(&self, block: Block) -> impl Iterator<Item = Value> + Clone {
-        self.instructions(block).filter(|&at| !matches!(self.op(at), Opcode::Phi | Opcode::Debug))
+        self.instructions(block)
+            .filter(|&at| !matches!(self.op(at), Opcode::Phi | Opcode::Debug))
     }
 
     /// Whether `block` is entered by unwinding.
     pub fn is_pad(&self, block: Block) -> bool {
-        self.body(block).next().is_some_and(|first| self.op(first).is_pad())
+        self.body(block)
+            .next()
+            .is_some_and(|first| self.op(first).is_pad())
     }
 
     /// What to insert before, to be first after the PHIs and the pad. A `catchswitch` has no room.
@@ -413,7 +437,9 @@ impl Function {
         match self.op(first) {
             Opcode::CatchSwitch => None,
             op if op.is_pad() => self.next(first),
-            _ => self.instructions(block).find(|&at| self.op(at) != Opcode::Phi),
+            _ => self
+                .instructions(block)
+                .find(|&at| self.op(at) != Opcode::Phi),
         }
     }
 }

@@ -173,6 +173,8 @@ bitflags::bitflags! {
         const NEEDS_DEFINED = 1 << 16;
         /// It carries `!fpmath`.
         const INEXACT = 1 << 17;
+        /// A call, other than of a debug intrinsic, that passes local values as metadata.
+        const WRAPS_VALUES = 1 << 18;
     }
 }
 
@@ -203,7 +205,8 @@ impl Flags {
         // Most instructions go straight on to an integer or pointer type.
         while cursor.peek().is_ascii_lowercase() && cursor.peek() != b'p' && cursor.byte(1) > b'9' {
             let word = cursor.peek_word();
-            let Some((_, flag)) = FLAG_WORDS.iter().find(|(name, _)| name.as_bytes() == word) else {
+            let Some((_, flag)) = FLAG_WORDS.iter().find(|(name, _)| name.as_bytes() == word)
+            else {
                 break;
             };
             flags |= *flag;
@@ -267,7 +270,11 @@ impl IntPredicate {
     /// The same test with its operands exchanged.
     #[must_use]
     pub fn swapped(self) -> Self {
-        if self.is_equality() { self } else { Self(self.0 ^ (Self::LESS | Self::GREATER)) }
+        if self.is_equality() {
+            self
+        } else {
+            Self(self.0 ^ (Self::LESS | Self::GREATER))
+        }
     }
 }
 

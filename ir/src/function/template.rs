@@ -23,7 +23,8 @@ impl Function {
     pub(super) fn rewrite(&mut self, instruction: Value, part: Range<usize>, replacement: &[u8]) {
         let old = self.node(instruction).text.range();
         let start = self.text.len();
-        self.text.extend_from_within(old.start..old.start + part.start);
+        self.text
+            .extend_from_within(old.start..old.start + part.start);
         self.text.extend_from_slice(replacement);
         self.text.extend_from_within(old.start + part.end..old.end);
         let shift = |offset: &mut u32| {
@@ -35,7 +36,8 @@ impl Function {
         let node = self.node_mut(instruction);
         node.text = Span::new(start, end);
         shift(&mut node.attachments);
-        let operands = node.first_operand as usize..(node.first_operand + node.operand_count) as usize;
+        let operands =
+            node.first_operand as usize..(node.first_operand + node.operand_count) as usize;
         for operand in &mut self.operands[operands] {
             if operand.hole.start as usize >= part.end {
                 shift(&mut operand.hole.start);
@@ -62,7 +64,10 @@ impl Function {
     }
 
     fn attachments(&self, instruction: Value) -> SmallVec<[Attachment<'_>; 4]> {
-        let mut cursor = Cursor::new(self.template(instruction), self.node(instruction).attachments as usize);
+        let mut cursor = Cursor::new(
+            self.template(instruction),
+            self.node(instruction).attachments as usize,
+        );
         let mut attachments = SmallVec::new();
         loop {
             let start = cursor.at;
@@ -70,18 +75,31 @@ impl Function {
                 return attachments;
             }
             let name = cursor.metadata_name();
-            cursor.skip_metadata(|_| ()).expect("the parser has read this text");
+            cursor
+                .skip_metadata(|_| ())
+                .expect("the parser has read this text");
             attachments.push((name, &cursor.text[start..cursor.end]));
         }
     }
 
     pub fn has_attachment(&self, instruction: Value, name: &str) -> bool {
-        self.attachments(instruction).iter().any(|attachment| attachment.0 == name.as_bytes())
+        self.attachments(instruction)
+            .iter()
+            .any(|attachment| attachment.0 == name.as_bytes())
     }
 
     /// The text of those attachments that `keep` accepts.
-    pub(super) fn attachment_text(&self, instruction: Value, keep: impl Fn(&Attachment) -> bool) -> Vec<u8> {
-        self.attachments(instruction).iter().filter(|attachment| keep(attachment)).flat_map(|kept| kept.1).copied().collect()
+    pub(super) fn attachment_text(
+        &self,
+        instruction: Value,
+        keep: impl Fn(&Attachment) -> bool,
+    ) -> Vec<u8> {
+        self.attachments(instruction)
+            .iter()
+            .filter(|attachment| keep(attachment))
+            .flat_map(|kept| kept.1)
+            .copied()
+            .collect()
     }
 
     pub(super) fn set_attachments(&mut self, instruction: Value, text: &[u8]) {
@@ -111,7 +129,8 @@ impl Function {
 
     /// The alignment of a plain store, if it states one.
     pub fn store_alignment(&self, store: Value) -> Option<u64> {
-        self.store_alignment_at(store).map(|(_, alignment)| alignment)
+        self.store_alignment_at(store)
+            .map(|(_, alignment)| alignment)
     }
 
     /// Lowers the alignment that a plain store states.
@@ -126,18 +145,26 @@ impl Function {
     /// Makes an invoke a call and a jump. The PHIs of its pad are the caller's to mend.
     pub fn turn_into_call(&mut self, invoke: Value) {
         let count = self.operand_count(invoke);
-        let (normal, unwind) = (self.use_at(invoke, count - 2), self.use_at(invoke, count - 1));
+        let (normal, unwind) = (
+            self.use_at(invoke, count - 2),
+            self.use_at(invoke, count - 1),
+        );
         let jump = self.new_jump(self.edge_block(normal), invoke, &["dbg", "llvm.loop"]);
         // Its weights are those of its two edges, and a call has none.
-        let attachments = self.attachment_text(invoke, |(name, _)| !matches!(*name, b"prof" | b"llvm.loop"));
-        let before_normal = self.template(invoke)[..self.hole(invoke, count - 2).start].trim_ascii_end();
+        let attachments =
+            self.attachment_text(invoke, |(name, _)| !matches!(*name, b"prof" | b"llvm.loop"));
+        let before_normal =
+            self.template(invoke)[..self.hole(invoke, count - 2).start].trim_ascii_end();
         let before_label = before_normal[..before_normal.len() - "label".len()].trim_ascii_end();
-        let call_end = before_label[..before_label.len() - "to".len()].trim_ascii_end().len();
+        let call_end = before_label[..before_label.len() - "to".len()]
+            .trim_ascii_end()
+            .len();
 
         self.unlink(normal);
         self.unlink(unwind);
         let node = self.node_mut(invoke);
-        (node.op, node.operand_count, node.attachments) = (Opcode::Call, count as u32 - 2, call_end as u32);
+        (node.op, node.operand_count, node.attachments) =
+            (Opcode::Call, count as u32 - 2, call_end as u32);
         self.set_attachments(invoke, &attachments);
         self.rewrite(invoke, 0.."invoke".len(), b"call");
         self.opcodes |= 1 << Opcode::Call as u8;

@@ -68,7 +68,10 @@ impl Type {
     }
 
     pub(crate) fn keyword(word: &[u8]) -> Option<Self> {
-        (0..).zip(KEYWORDS).find(|(_, (name, _))| name.as_bytes() == word).map(|(at, _)| Self(at))
+        (0..)
+            .zip(KEYWORDS)
+            .find(|(_, (name, _))| name.as_bytes() == word)
+            .map(|(at, _)| Self(at))
     }
 
     /// The width, if this is a scalar integer.
@@ -118,23 +121,43 @@ pub(crate) struct Types {
 impl Types {
     #[inline]
     fn compound(&self, ty: Type) -> Option<&Compound> {
-        self.compounds.get((ty.0 as usize).wrapping_sub(KEYWORDS.len()))
+        self.compounds
+            .get((ty.0 as usize).wrapping_sub(KEYWORDS.len()))
     }
 
     fn push(&mut self, kind: TypeKind, structure: Structure, text: Span) -> Type {
         let leaves_of = |part: &Type| self.compound(*part).map_or(1, |inner| inner.leaves);
-        let sum = structure.parts.iter().map(leaves_of).fold(0, u64::saturating_add);
+        let sum = structure
+            .parts
+            .iter()
+            .map(leaves_of)
+            .fold(0, u64::saturating_add);
         let leaves = match kind {
             TypeKind::Struct => sum,
             TypeKind::Array => sum.saturating_mul(structure.number),
             _ => 1,
         };
-        self.compounds.push(Compound { kind, structure, text, leaves });
+        self.compounds.push(Compound {
+            kind,
+            structure,
+            text,
+            leaves,
+        });
         Type((KEYWORDS.len() + self.compounds.len() - 1) as u32)
     }
 
-    pub fn intern(&mut self, kind: TypeKind, number: u64, parts: SmallVec<[Type; 4]>, text: Span) -> Type {
-        let structure = Structure { kind: kind as u8, number, parts };
+    pub fn intern(
+        &mut self,
+        kind: TypeKind,
+        number: u64,
+        parts: SmallVec<[Type; 4]>,
+        text: Span,
+    ) -> Type {
+        let structure = Structure {
+            kind: kind as u8,
+            number,
+            parts,
+        };
         if let Some(&known) = self.by_structure.get(&structure) {
             return known;
         }
@@ -147,7 +170,15 @@ impl Types {
         if let Some(&known) = self.by_name.get(name) {
             return known;
         }
-        let ty = self.push(kind, Structure { kind: kind as u8, number: 0, parts: SmallVec::new() }, text);
+        let ty = self.push(
+            kind,
+            Structure {
+                kind: kind as u8,
+                number: 0,
+                parts: SmallVec::new(),
+            },
+            text,
+        );
         self.by_name.insert(name.to_vec(), ty);
         ty
     }
@@ -171,19 +202,27 @@ impl Function {
         match KEYWORDS.get(ty.0 as usize) {
             Some(&(_, kind)) => kind,
             None if ty.int_bits().is_some() => TypeKind::Int,
-            None => self.types.compound(ty).map_or(TypeKind::Named, |compound| compound.kind),
+            None => self
+                .types
+                .compound(ty)
+                .map_or(TypeKind::Named, |compound| compound.kind),
         }
     }
 
     /// Whether `ty` is a pointer into address space 0.
     pub fn is_default_pointer(&self, ty: Type) -> bool {
-        ty == Type::PTR || self.types.compound(ty).is_some_and(|pointer| pointer.kind == TypeKind::Pointer && pointer.structure.number == 0)
+        ty == Type::PTR
+            || self.types.compound(ty).is_some_and(|pointer| {
+                pointer.kind == TypeKind::Pointer && pointer.structure.number == 0
+            })
     }
 
     /// The kind of a vector's elements, or of any other type itself.
     pub(crate) fn element_kind(&self, ty: Type) -> TypeKind {
         match self.types.compound(ty) {
-            Some(vector) if vector.kind == TypeKind::Vector => self.type_kind(vector.structure.parts[0]),
+            Some(vector) if vector.kind == TypeKind::Vector => {
+                self.type_kind(vector.structure.parts[0])
+            }
             _ => self.type_kind(ty),
         }
     }
@@ -191,21 +230,34 @@ impl Function {
     /// How many leaves the field of `aggregate` at `path` holds. A leaf is a field that cannot be
     /// looked into, so the leaves of an aggregate's fields add up to its own.
     pub fn leaves(&self, aggregate: Type, path: &[u32]) -> Option<u64> {
-        let mut field = self.types.shapes.get(&aggregate).copied().unwrap_or(aggregate);
+        let mut field = self
+            .types
+            .shapes
+            .get(&aggregate)
+            .copied()
+            .unwrap_or(aggregate);
         for &index in path {
-            let Compound { kind, structure, .. } = self.types.compound(field)?;
+            let Compound {
+                kind, structure, ..
+            } = self.types.compound(field)?;
             field = match kind {
                 TypeKind::Struct => *structure.parts.get(index as usize)?,
                 TypeKind::Array if u64::from(index) < structure.number => structure.parts[0],
                 _ => return None,
             };
         }
-        Some(self.types.compound(field).map_or(1, |compound| compound.leaves))
+        Some(
+            self.types
+                .compound(field)
+                .map_or(1, |compound| compound.leaves),
+        )
     }
 
     /// Whether [`Self::leaves`] can look into `ty`.
     pub fn has_known_fields(&self, ty: Type) -> bool {
-        self.types.shape(ty).is_some_and(|shape| matches!(shape.kind, TypeKind::Struct | TypeKind::Array))
+        self.types
+            .shape(ty)
+            .is_some_and(|shape| matches!(shape.kind, TypeKind::Struct | TypeKind::Array))
     }
 
     /// Whether LLVM may take two types that we tell apart for one. It reads every typed pointer as
@@ -216,7 +268,11 @@ impl Function {
             let text = self.type_text(ty);
             text.contains(&b'*') || text.starts_with(b"target") || text.starts_with(b"x86_mmx")
         };
-        self.has_type_aliases || a == Type::UNKNOWN || b == Type::UNKNOWN || is_loose(a) || is_loose(b)
+        self.has_type_aliases
+            || a == Type::UNKNOWN
+            || b == Type::UNKNOWN
+            || is_loose(a)
+            || is_loose(b)
     }
 
     pub(crate) fn type_text(&self, ty: Type) -> Vec<u8> {

@@ -54,13 +54,22 @@ impl<'a> Module<'a> {
         let (mut parts, mentions): (Vec<Entities>, Vec<Vec<usize>>) = chunks.drain(..).unzip();
 
         let groups: HashMap<u64, Facts> =
-            parts.iter().flat_map(|part| &part.groups).fold(HashMap::new(), |mut all, group| {
-                *all.entry(group.0).or_default() |= group.1;
-                all
-            });
+            parts
+                .iter()
+                .flat_map(|part| &part.groups)
+                .fold(HashMap::new(), |mut all, group| {
+                    *all.entry(group.0).or_default() |= group.1;
+                    all
+                });
         let mut symbols = join(&mut parts, |part| &mut part.symbols);
         for symbol in &mut symbols {
-            symbol.facts.extend(symbol.groups.iter().filter_map(|group| groups.get(group)).copied());
+            symbol.facts.extend(
+                symbol
+                    .groups
+                    .iter()
+                    .filter_map(|group| groups.get(group))
+                    .copied(),
+            );
             symbol.facts = symbol.facts.with_name(&symbol.name.key);
             // Under /EHa the C++ personality catches hardware faults too.
             if &*symbol.name.key == b"__CxxFrameHandler3"
@@ -84,7 +93,9 @@ impl<'a> Module<'a> {
             block_addresses: Vec::new(),
             addresses_into: HashMap::new(),
             use_lists: join(&mut parts, |part| &mut part.use_lists),
-            has_type_aliases: types.iter().any(|named| !shapes::is_struct(&text[named.body.clone()])),
+            has_type_aliases: types
+                .iter()
+                .any(|named| !shapes::is_struct(&text[named.body.clone()])),
             triple: parts.iter().rev().find_map(|part| part.triple),
             shapes: types.iter().map(|_| OnceLock::new()).collect(),
             symbols: NameTable::new(symbols, &hasher, "global")?,
@@ -104,7 +115,9 @@ impl<'a> Module<'a> {
         for &at in &references.globals {
             self.symbol(at, lex::name_end(self.text, at + 1)?)?;
         }
-        references.last_metadata.map_or(Ok(()), |(number, at)| self.check_metadata(number, at))
+        references
+            .last_metadata
+            .map_or(Ok(()), |(number, at)| self.check_metadata(number, at))
     }
 
     pub fn text(&self) -> &'a [u8] {
@@ -112,7 +125,9 @@ impl<'a> Module<'a> {
     }
 
     pub fn triple(&self) -> Option<&'a str> {
-        self.triple.and_then(|triple| str::from_utf8(triple).ok()).filter(|name| !name.is_empty())
+        self.triple
+            .and_then(|triple| str::from_utf8(triple).ok())
+            .filter(|name| !name.is_empty())
     }
 
     /// How many functions have a body. They are numbered in text order.
@@ -164,7 +179,9 @@ impl<'a> Module<'a> {
 
     #[inline]
     pub(crate) fn check_metadata(&self, number: u64, at: usize) -> Result<()> {
-        let run = self.metadata.get(self.metadata.partition_point(|run| run.last < number));
+        let run = self
+            .metadata
+            .get(self.metadata.partition_point(|run| run.last < number));
         match run {
             Some(run) if run.first <= number => Ok(()),
             _ => Err(undefined(at, format!("!{number}").as_bytes())),
@@ -192,7 +209,10 @@ fn initials(name: &[u8]) -> (usize, u64) {
 
 #[cold]
 fn undefined(at: usize, name: &[u8]) -> Error {
-    Error::invalid(at, format!("{} is never defined; is the input cut short?", quote(name)))
+    Error::invalid(
+        at,
+        format!("{} is never defined; is the input cut short?", quote(name)),
+    )
 }
 
 /// Cuts the text at lines that look like the start of an entity and reads the chunks in parallel.
@@ -203,25 +223,39 @@ fn read_chunks<'a>(
     chunk_bytes: usize,
     hasher: &DefaultHashBuilder,
 ) -> Result<Vec<(Entities<'a>, Vec<usize>)>> {
-    let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+    let start = if text.starts_with(BYTE_ORDER_MARK) {
+        BYTE_ORDER_MARK.len()
+    } else {
+        0
+    };
     let mut cuts = vec![start];
     while let Some(cut) = next_cut(text, cuts[cuts.len() - 1] + chunk_bytes) {
         cuts.push(cut);
     }
     cuts.push(text.len());
     let read = |cut: &[usize]| {
-        (entities::read(text, cut[0]..cut[1], hasher), addresses::mentions(text, cut[0]..cut[1]))
+        (
+            entities::read(text, cut[0]..cut[1], hasher),
+            addresses::mentions(text, cut[0]..cut[1]),
+        )
     };
     let guesses: Vec<_> = match cuts.len() {
         2 => vec![read(&cuts)],
         _ => cuts.par_windows(2).map(read).collect(),
     };
     let mut next = start;
-    let chunks = cuts.windows(2).zip(guesses).map(|(cut, (guess, mentions))| {
-        let found = if next == cut[0] { guess } else { entities::read(text, next..cut[1], hasher) }?;
-        next = found.end;
-        Ok((found, mentions))
-    });
+    let chunks = cuts
+        .windows(2)
+        .zip(guesses)
+        .map(|(cut, (guess, mentions))| {
+            let found = if next == cut[0] {
+                guess
+            } else {
+                entities::read(text, next..cut[1], hasher)
+            }?;
+            next = found.end;
+            Ok((found, mentions))
+        });
     chunks.collect()
 }
 
@@ -248,8 +282,14 @@ fn join<'a, T>(
 
 fn merge_runs(runs: &mut Vec<MetadataRun>) -> Result<()> {
     runs.sort_by_key(|run| run.first);
-    if let Some([_, run]) = runs.array_windows().find(|[before, run]| run.first <= before.last) {
-        return Err(Error::invalid(run.at, format!("`!{}` is defined twice", run.first)));
+    if let Some([_, run]) = runs
+        .array_windows()
+        .find(|[before, run]| run.first <= before.last)
+    {
+        return Err(Error::invalid(
+            run.at,
+            format!("`!{}` is defined twice", run.first),
+        ));
     }
     runs.dedup_by(|run, before| {
         let adjoins = run.first - 1 == before.last;
@@ -264,10 +304,13 @@ fn merge_runs(runs: &mut Vec<MetadataRun>) -> Result<()> {
 /// Names the real cause when text that failed to parse is not text of our kind at all.
 fn explain_encoding(text: &[u8], error: Error) -> Error {
     let cause = match text {
-        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] => {
-            "the input is UTF-16; save it as UTF-8"
+        [0xFF, 0xFE, ..]
+        | [0xFE, 0xFF, ..]
+        | [1..=255, 0, 1..=255, 0, ..]
+        | [0, 1..=255, 0, 1..=255, ..] => "the input is UTF-16; save it as UTF-8",
+        _ if text.iter().take(1024).any(|&byte| byte == 0) => {
+            "the input is binary data, not LLVM IR"
         }
-        _ if text.iter().take(1024).any(|&byte| byte == 0) => "the input is binary data, not LLVM IR",
         _ => return error,
     };
     Error::invalid(0, cause)
@@ -284,8 +327,9 @@ mod tests {
             declare void @g()\ndefine void @h() { ret void }\n!0 = !{\n!1\n}\n!1 = !{}\n";
         for chunk_bytes in 1..text.len() {
             let module = Module::index_in_chunks(text, chunk_bytes).unwrap();
-            let names: Vec<_> =
-                (0..module.function_count()).map(|function| module.function_name(function)).collect();
+            let names: Vec<_> = (0..module.function_count())
+                .map(|function| module.function_name(function))
+                .collect();
             assert_eq!(names, ["f", "h"], "with chunks of {chunk_bytes}");
         }
     }

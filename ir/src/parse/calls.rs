@@ -15,7 +15,10 @@ impl Parser<'_> {
     pub(super) fn call_type(&mut self) -> Result<CallType> {
         let facts = self.cursor.value_attributes(lex::is_type_word)?;
         let ty = self.ty()?;
-        Ok(CallType { result: self.function.types.call_result(ty), facts })
+        Ok(CallType {
+            result: self.function.types.call_result(ty),
+            facts,
+        })
     }
 
     pub(super) fn call(&mut self, op: Opcode, call: CallType) -> Result<Type> {
@@ -53,7 +56,10 @@ impl Parser<'_> {
             self.edge()?;
         }
         match op {
-            Opcode::Invoke => self.cursor.expect_word("unwind").and_then(|()| self.edge())?,
+            Opcode::Invoke => self
+                .cursor
+                .expect_word("unwind")
+                .and_then(|()| self.edge())?,
             Opcode::CallBr => self.list(b'[', b']', Self::edge)?,
             _ => {}
         }
@@ -67,10 +73,28 @@ impl Parser<'_> {
         }
         let ty = self.ty()?;
         if ty == Type::METADATA {
-            return self.metadata_argument();
+            let before = self.function.operand_count(self.current);
+            self.metadata_argument()?;
+            let wraps = self
+                .function
+                .operands(self.current)
+                .skip(before)
+                .any(|value| !self.function.op(value).is_constant());
+            // Such uses count, yet need not be dominated. No front end makes them, so no pass tries.
+            if wraps && self.function.op(self.current) != Opcode::Debug {
+                self.add_flags(Flags::WRAPS_VALUES);
+                self.function.facts |= Facts::OPTNONE;
+            }
+            return Ok(());
         }
-        let starts_constant = |word: &[u8]| word != b"noundef" && (lex::is_literal_word(word) || lex::is_expression_word(word));
-        if self.cursor.value_attributes(starts_constant)?.contains(Facts::NOUNDEF) {
+        let starts_constant = |word: &[u8]| {
+            word != b"noundef" && (lex::is_literal_word(word) || lex::is_expression_word(word))
+        };
+        if self
+            .cursor
+            .value_attributes(starts_constant)?
+            .contains(Facts::NOUNDEF)
+        {
             self.add_flags(Flags::NEEDS_DEFINED);
         }
         self.operand(ty)

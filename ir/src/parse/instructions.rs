@@ -27,9 +27,13 @@ impl Parser<'_> {
             Opcode::Call | Opcode::Invoke | Opcode::CallBr => Some(self.call_type()?),
             _ => None,
         };
-        let has_result = call.as_ref().map_or_else(|| has_result(op), |call| call.result != Type::VOID);
+        let has_result = call
+            .as_ref()
+            .map_or_else(|| has_result(op), |call| call.result != Type::VOID);
         let instruction = match name {
-            Some(_) if !has_result => return Err(Error::invalid(at, "this instruction has no result to name")),
+            Some(_) if !has_result => {
+                return Err(Error::invalid(at, "this instruction has no result to name"));
+            }
             _ if has_result => self.define(name, at)?,
             _ => self.anonymous(),
         };
@@ -62,7 +66,10 @@ impl Parser<'_> {
         if ty != Type::UNKNOWN {
             node.ty = ty;
         }
-        (node.text, node.attachments) = (Span::new(self.current_start, self.cursor.end), attachments as u32);
+        (node.text, node.attachments) = (
+            Span::new(self.current_start, self.cursor.end),
+            attachments as u32,
+        );
         if let Some(Name::Text(spelling)) = name {
             node.name = Name::Text(spelling);
         }
@@ -88,18 +95,25 @@ impl Parser<'_> {
                 self.cursor.skip(word.len());
                 Ok((op, Flags::read(&mut self.cursor)))
             }
-            _ if is_label || self.cursor.peek() == b'}' => {
-                Err(Error::invalid(self.cursor.at, "the block before this has no terminator"))
-            }
+            _ if is_label || self.cursor.peek() == b'}' => Err(Error::invalid(
+                self.cursor.at,
+                "the block before this has no terminator",
+            )),
             _ if matches!(word, b"tail" | b"musttail" | b"notail") => {
                 self.cursor.skip(word.len());
                 self.cursor.expect_word("call")?;
-                let special = if word == b"musttail" { Flags::SPECIAL } else { Flags::empty() };
+                let special = if word == b"musttail" {
+                    Flags::SPECIAL
+                } else {
+                    Flags::empty()
+                };
                 Ok((Opcode::Call, Flags::read(&mut self.cursor) | special))
             }
-            _ if self.may_be_new_opcode(word) => {
-                Err(Error::new(ErrorKind::Unsupported, self.cursor.at, format!("unknown instruction {}", quote(word))))
-            }
+            _ if self.may_be_new_opcode(word) => Err(Error::new(
+                ErrorKind::Unsupported,
+                self.cursor.at,
+                format!("unknown instruction {}", quote(word)),
+            )),
             _ => Err(self.cursor.expected("an instruction")),
         }
     }
@@ -107,7 +121,8 @@ impl Parser<'_> {
     /// An opcode of a later LLVM starts a line or follows `=`. Anything else is left over from a
     /// malformed instruction.
     fn may_be_new_opcode(&self, word: &[u8]) -> bool {
-        let is_placed = self.cursor.starts_line() || matches!(self.cursor.text[self.cursor.end - 1], b'=' | b'{' | b':');
+        let is_placed = self.cursor.starts_line()
+            || matches!(self.cursor.text[self.cursor.end - 1], b'=' | b'{' | b':');
         is_placed
             && word.first().is_some_and(u8::is_ascii_lowercase)
             && !crate::lex::is_type_word(word)
@@ -173,7 +188,10 @@ impl Parser<'_> {
                 }
                 Ok(Type::UNKNOWN)
             }
-            ExtractValue => self.typed_operand().and_then(|_| self.index_list()).map(|()| Type::UNKNOWN),
+            ExtractValue => self
+                .typed_operand()
+                .and_then(|_| self.index_list())
+                .map(|()| Type::UNKNOWN),
             InsertValue => {
                 let aggregate = self.typed_operand()?;
                 self.next_operand()?;
@@ -185,7 +203,11 @@ impl Parser<'_> {
                 if op != ExtractElement {
                     self.next_operand()?;
                 }
-                Ok(if op == InsertElement { vector } else { Type::UNKNOWN })
+                Ok(if op == InsertElement {
+                    vector
+                } else {
+                    Type::UNKNOWN
+                })
             }
             Phi => self.phi(),
             Alloca => self.alloca(),
@@ -217,8 +239,15 @@ impl Parser<'_> {
         self.set_detail(predicate.ok_or_else(|| self.cursor.expected("a predicate"))?);
         self.cursor.skip(word.len());
         let compared = self.operand_pair()?;
-        let may_be_vector = matches!(self.function.type_kind(compared), TypeKind::Vector | TypeKind::Named);
-        Ok(if may_be_vector { Type::UNKNOWN } else { Type::BOOL })
+        let may_be_vector = matches!(
+            self.function.type_kind(compared),
+            TypeKind::Vector | TypeKind::Named
+        );
+        Ok(if may_be_vector {
+            Type::UNKNOWN
+        } else {
+            Type::BOOL
+        })
     }
 
     fn index_list(&mut self) -> Result<()> {
@@ -226,7 +255,10 @@ impl Parser<'_> {
         self.cursor.expect(b',')?;
         loop {
             let at = self.cursor.at;
-            indices.push(u32::try_from(self.cursor.number()?).map_err(|_| Error::invalid(at, "this index is too large"))?);
+            indices.push(
+                u32::try_from(self.cursor.number()?)
+                    .map_err(|_| Error::invalid(at, "this index is too large"))?,
+            );
             if !self.more() {
                 break;
             }
@@ -245,7 +277,8 @@ impl Parser<'_> {
             self.cursor.expect(b',')?;
             let source = self.block_name()?;
             self.cursor.expect(b']')?;
-            self.function.push_operand(self.current, value, source, Span::default());
+            self.function
+                .push_operand(self.current, value, source, Span::default());
             has_entry = self.more();
         }
         self.set_detail(self.function.operand_count(self.current) as u32);
@@ -265,7 +298,11 @@ impl Parser<'_> {
                 self.cursor.skip_group()?;
             } else {
                 self.typed_operand()?;
-                if self.function.unsigned(self.function.operand(self.current, 0)) != Some(1) {
+                if self
+                    .function
+                    .unsigned(self.function.operand(self.current, 0))
+                    != Some(1)
+                {
                     self.add_flags(Flags::SPECIAL);
                 }
             }
@@ -290,7 +327,10 @@ impl Parser<'_> {
                 let loaded = self.ty()?;
                 self.next_operand().map(|_| loaded)?
             }
-            Opcode::Store => self.typed_operand().and_then(|_| self.next_operand()).map(|_| Type::VOID)?,
+            Opcode::Store => self
+                .typed_operand()
+                .and_then(|_| self.next_operand())
+                .map(|_| Type::VOID)?,
             Opcode::CmpXchg => {
                 self.typed_operand()?;
                 self.next_operand()?;
@@ -319,8 +359,18 @@ impl Parser<'_> {
             self.cursor.skip_group()?;
         }
         for _ in 0..count {
-            let orderings = ["unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
-            if !orderings.iter().any(|ordering| self.cursor.eat_word(ordering)) {
+            let orderings = [
+                "unordered",
+                "monotonic",
+                "acquire",
+                "release",
+                "acq_rel",
+                "seq_cst",
+            ];
+            if !orderings
+                .iter()
+                .any(|ordering| self.cursor.eat_word(ordering))
+            {
                 return Err(self.cursor.expected("a memory ordering"));
             }
         }
@@ -350,7 +400,11 @@ impl Parser<'_> {
 
     fn unwind_target(&mut self) -> Result<()> {
         self.cursor.expect_word("unwind")?;
-        if self.cursor.eat_word("to") { self.cursor.expect_word("caller") } else { self.edge() }
+        if self.cursor.eat_word("to") {
+            self.cursor.expect_word("caller")
+        } else {
+            self.edge()
+        }
     }
 
     #[inline]
@@ -401,7 +455,12 @@ impl Parser<'_> {
 
     /// Reads bracketed items with commas between them.
     #[inline]
-    pub(super) fn list(&mut self, opener: u8, closer: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+    pub(super) fn list(
+        &mut self,
+        opener: u8,
+        closer: u8,
+        mut item: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         self.cursor.expect(opener)?;
         if self.cursor.peek() != closer {
             item(self)?;

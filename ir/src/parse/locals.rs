@@ -84,12 +84,18 @@ impl Parser<'_> {
                 }
                 &mut locals.numbered[number as usize]
             }
-            Name::Number(number) => locals.sparse.entry(number.unwrap_or(u32::MAX)).or_insert(Value::NONE),
+            Name::Number(number) => locals
+                .sparse
+                .entry(number.unwrap_or(u32::MAX))
+                .or_insert(Value::NONE),
             Name::Text(span) => {
                 if locals.named.is_empty() {
                     locals.named.reserve(locals.expected / 2);
                 }
-                locals.named.entry(lex::name_key(&text[span.range()])).or_insert(Value::NONE)
+                locals
+                    .named
+                    .entry(lex::name_key(&text[span.range()]))
+                    .or_insert(Value::NONE)
             }
         };
         if *place == Value::NONE {
@@ -107,7 +113,10 @@ impl Parser<'_> {
         let name = match name {
             Some(Name::Text(span)) => Name::Text(span),
             Some(Name::Number(Some(number))) if number < next => {
-                return Err(Error::invalid(at, format!("expected the number {next} or a higher one here")));
+                return Err(Error::invalid(
+                    at,
+                    format!("expected the number {next} or a higher one here"),
+                ));
             }
             Some(Name::Number(Some(number))) => Name::Number(Some(number)),
             _ => self.number_name(u64::from(next))?,
@@ -132,7 +141,9 @@ impl Parser<'_> {
         let node = self.function.node(label);
         match node.op {
             Opcode::Label => Ok(node.block),
-            Opcode::Pending if node.first_use.some().is_none() => Ok(self.function.add_block(label)),
+            Opcode::Pending if node.first_use.some().is_none() => {
+                Ok(self.function.add_block(label))
+            }
             _ => Err(self.about(label, at, "is used both as a block and as a value")),
         }
     }
@@ -153,14 +164,26 @@ impl Parser<'_> {
         if self.locals.pending == 0 {
             return Ok(());
         }
-        let (value, node) = (0..).map(Value).zip(&self.function.nodes).find(|(_, node)| {
-            node.op == Opcode::Pending || node.op == Opcode::Label && self.function.is_erased(node.block)
-        }).expect("one is pending");
-        Err(self.about(value, node.text.start as usize, "is never defined in this function"))
+        let (value, node) = (0..)
+            .map(Value)
+            .zip(&self.function.nodes)
+            .find(|(_, node)| {
+                node.op == Opcode::Pending
+                    || node.op == Opcode::Label && self.function.is_erased(node.block)
+            })
+            .expect("one is pending");
+        Err(self.about(
+            value,
+            node.text.start as usize,
+            "is never defined in this function",
+        ))
     }
 
     #[cold]
     pub(super) fn about(&self, value: Value, at: usize, complaint: &str) -> Error {
-        Error::invalid(at, format!("{} {complaint}", quote(&self.function.describe_name(value))))
+        Error::invalid(
+            at,
+            format!("{} {complaint}", quote(&self.function.describe_name(value))),
+        )
     }
 }

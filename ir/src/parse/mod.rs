@@ -69,7 +69,11 @@ impl Parser<'_> {
             let ty = self.ty()?;
             let facts = self.cursor.value_attributes(|_| false)?;
             let at = self.cursor.at;
-            let name = if self.cursor.peek() == b'%' { Some(self.local_name()?) } else { None };
+            let name = if self.cursor.peek() == b'%' {
+                Some(self.local_name()?)
+            } else {
+                None
+            };
             let argument = self.define(name, at)?;
             let node = self.function.node_mut(argument);
             (node.op, node.ty, node.detail) = (Opcode::Argument, ty, facts.bits());
@@ -104,7 +108,10 @@ impl Parser<'_> {
         loop {
             let at = self.cursor.at;
             if self.cursor.peek() == b'}' {
-                return Err(Error::invalid(at, "a function's body needs at least one block"));
+                return Err(Error::invalid(
+                    at,
+                    "a function's body needs at least one block",
+                ));
             }
             let name = self.label()?;
             let label = self.define(name, at)?;
@@ -150,11 +157,16 @@ impl Parser<'_> {
             let Ok(shape) = shape else { return Ok(()) };
             self.function.types.shapes.insert(named, shape);
         }
-        if self.cursor.is_done() { Ok(()) } else { Err(self.cursor.expected("the end of the function")) }
+        if self.cursor.is_done() {
+            Ok(())
+        } else {
+            Err(self.cursor.expected("the end of the function"))
+        }
     }
 
     /// A value that has no name and takes no number.
     fn anonymous(&mut self) -> Value {
-        self.function.add_node(Opcode::Pending, Type::UNKNOWN, Name::Number(None))
+        self.function
+            .add_node(Opcode::Pending, Type::UNKNOWN, Name::Number(None))
     }
 }

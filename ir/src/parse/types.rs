@@ -15,7 +15,9 @@ impl Parser<'_> {
     pub(super) fn ty(&mut self) -> Result<Type> {
         let start = self.cursor.at;
         let ty = match self.cursor.peek() {
-            b'i' if let Some((bits @ 1..=MAX_INT_BITS, end)) = lex::decimal(self.cursor.text, start + 1) => {
+            b'i' if let Some((bits @ 1..=MAX_INT_BITS, end)) =
+                lex::decimal(self.cursor.text, start + 1) =>
+            {
                 self.cursor.advance_to(end);
                 Type::int(bits as u32)
             }
@@ -35,7 +37,8 @@ impl Parser<'_> {
                 name @ [slot::PLAIN, ..] => Ok(Type::from_slot(slot::index(name))),
                 name if lex::is_number(name) => Ok(self.named_by_text(TypeKind::Named, start)),
                 name => {
-                    let message = format!("the type {} is never defined", crate::error::quote(name));
+                    let message =
+                        format!("the type {} is never defined", crate::error::quote(name));
                     Err(Error::invalid(start, message))
                 }
             },
@@ -54,7 +57,11 @@ impl Parser<'_> {
                 self.cursor.expect(b'x')?;
                 let element = smallvec![self.nested_type()?];
                 self.cursor.expect(if is_vector { b'>' } else { b']' })?;
-                let kind = if is_vector { TypeKind::Vector } else { TypeKind::Array };
+                let kind = if is_vector {
+                    TypeKind::Vector
+                } else {
+                    TypeKind::Array
+                };
                 Ok(self.intern(kind, length | u64::from(scalable) << 63, element, start))
             }
             _ if self.cursor.eat_word("target") => {
@@ -117,7 +124,9 @@ impl Parser<'_> {
             } else if self.cursor.eat_word("addrspace") {
                 let space = self.address_space()?;
                 ty = match space {
-                    _ if self.cursor.eat(b'*') => self.intern(TypeKind::Pointer, space, smallvec![ty], start),
+                    _ if self.cursor.eat(b'*') => {
+                        self.intern(TypeKind::Pointer, space, smallvec![ty], start)
+                    }
                     0 if ty == Type::PTR => ty,
                     _ => self.intern(TypeKind::Pointer, space, SmallVec::new(), start),
                 };
@@ -132,19 +141,34 @@ impl Parser<'_> {
         let space = if self.cursor.peek() == b'"' {
             // The data layout says which number this stands for, so one type has two spellings.
             self.function.has_type_aliases = true;
-            self.cursor.string()?.iter().fold(1 << 24, |code: u64, &byte| code.wrapping_mul(257) ^ u64::from(byte))
+            self.cursor
+                .string()?
+                .iter()
+                .fold(1 << 24, |code: u64, &byte| {
+                    code.wrapping_mul(257) ^ u64::from(byte)
+                })
         } else {
             self.cursor.number()?
         };
         self.cursor.expect(b')').map(|()| space)
     }
 
-    fn intern(&mut self, kind: TypeKind, number: u64, parts: SmallVec<[Type; 4]>, start: usize) -> Type {
-        self.function.types.intern(kind, number, parts, Span::new(start, self.cursor.end))
+    fn intern(
+        &mut self,
+        kind: TypeKind,
+        number: u64,
+        parts: SmallVec<[Type; 4]>,
+        start: usize,
+    ) -> Type {
+        self.function
+            .types
+            .intern(kind, number, parts, Span::new(start, self.cursor.end))
     }
 
     fn named_by_text(&mut self, kind: TypeKind, start: usize) -> Type {
         let text = Span::new(start, self.cursor.end);
-        self.function.types.intern_name(kind, &self.cursor.text[text.range()], text)
+        self.function
+            .types
+            .intern_name(kind, &self.cursor.text[text.range()], text)
     }
 }

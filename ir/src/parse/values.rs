@@ -41,7 +41,10 @@ impl Parser<'_> {
     /// Adds the operand that was just read from `start` on.
     #[inline(always)]
     fn push(&mut self, value: Value, block: Block, start: usize) {
-        let hole = Span::new(start - self.current_start, self.cursor.end - self.current_start);
+        let hole = Span::new(
+            start - self.current_start,
+            self.cursor.end - self.current_start,
+        );
         self.function.push_operand(self.current, value, block, hole);
     }
 
@@ -62,7 +65,11 @@ impl Parser<'_> {
     fn settle_type(&mut self, value: Value, ty: Type, at: usize) -> Result<()> {
         if ty == Type::LABEL || self.function.op(value) == Opcode::Label {
             return Err(match ty {
-                Type::LABEL => Error::new(crate::ErrorKind::Unsupported, at, "a block is used as a value"),
+                Type::LABEL => Error::new(
+                    crate::ErrorKind::Unsupported,
+                    at,
+                    "a block is used as a value",
+                ),
                 _ => self.about(value, at, "is a block, not a value"),
             });
         }
@@ -83,7 +90,11 @@ impl Parser<'_> {
             return Ok(());
         }
         let [known, ty] = [known, ty].map(|ty| quote(&self.function.type_text(ty)));
-        Err(self.about(value, at, &format!("has the type {ty} here, but {known} elsewhere")))
+        Err(self.about(
+            value,
+            at,
+            &format!("has the type {ty} here, but {known} elsewhere"),
+        ))
     }
 
     fn constant(&mut self, ty: Type) -> Result<Value> {
@@ -97,17 +108,25 @@ impl Parser<'_> {
                 let is_pointer = self.function.type_kind(ty) == TypeKind::Pointer;
                 match word {
                     b"null" if is_pointer => return Ok(self.function.null(ty)),
-                    b"true" | b"false" if ty == Type::BOOL => return Ok(self.function.bool(word == b"true")),
+                    b"true" | b"false" if ty == Type::BOOL => {
+                        return Ok(self.function.bool(word == b"true"));
+                    }
                     b"undef" => return Ok(self.function.undef(ty)),
                     b"poison" => return Ok(self.function.poison(ty)),
-                    b"zeroinitializer" if let Some(zero) = self.function.zero(ty) => return Ok(zero),
+                    b"zeroinitializer" if let Some(zero) = self.function.zero(ty) => {
+                        return Ok(zero);
+                    }
                     b"null" | b"true" | b"false" => self.check_constant_type(ty, start, false)?,
-                    _ if may_trap(&self.cursor.text[start..self.cursor.end]) => self.function.facts |= Facts::OPTNONE,
+                    _ if may_trap(&self.cursor.text[start..self.cursor.end]) => {
+                        self.function.facts |= Facts::OPTNONE
+                    }
                     _ => {}
                 }
             }
         }
-        Ok(self.function.spelled_constant(ty, Span::new(start, self.cursor.end)))
+        Ok(self
+            .function
+            .spelled_constant(ty, Span::new(start, self.cursor.end)))
     }
 
     #[inline]
@@ -117,11 +136,19 @@ impl Parser<'_> {
         let fits = matches!(ty.int_bits(), Some(1..=128));
         if fits
             && let Some((magnitude, end)) = lex::decimal(source, start + usize::from(is_negative))
-            && !source.get(end).is_some_and(|&byte| crate::scan::is_name_byte(byte))
+            && !source
+                .get(end)
+                .is_some_and(|&byte| crate::scan::is_name_byte(byte))
         {
             self.cursor.advance_to(end);
-            let number = if is_negative { u128::from(magnitude).wrapping_neg() } else { u128::from(magnitude) };
-            return Ok(self.function.int_spelled(ty, number, Some(Span::new(start, end))));
+            let number = if is_negative {
+                u128::from(magnitude).wrapping_neg()
+            } else {
+                u128::from(magnitude)
+            };
+            return Ok(self
+                .function
+                .int_spelled(ty, number, Some(Span::new(start, end))));
         }
         let numeral = self.cursor.numeral();
         let text = Span::new(start, self.cursor.end);
@@ -129,9 +156,17 @@ impl Parser<'_> {
         if lex::is_number(digits) {
             self.check_constant_type(ty, start, ty.int_bits().is_some())?;
             if fits {
-                let add_digit = |number: u128, digit: &u8| number.wrapping_mul(10).wrapping_add(u128::from(digit - b'0'));
+                let add_digit = |number: u128, digit: &u8| {
+                    number
+                        .wrapping_mul(10)
+                        .wrapping_add(u128::from(digit - b'0'))
+                };
                 let magnitude = digits.iter().fold(0, add_digit);
-                let number = if is_negative { magnitude.wrapping_neg() } else { magnitude };
+                let number = if is_negative {
+                    magnitude.wrapping_neg()
+                } else {
+                    magnitude
+                };
                 return Ok(self.function.int_spelled(ty, number, Some(text)));
             }
         } else {
@@ -141,7 +176,11 @@ impl Parser<'_> {
                 Some(hex) => Some(u64::from_str_radix(hex, 16).ok()),
                 None => Some(numeral.parse().ok().map(f64::to_bits)),
             };
-            self.check_constant_type(ty, start, self.function.type_kind(ty) == TypeKind::Float && bits != Some(None))?;
+            self.check_constant_type(
+                ty,
+                start,
+                self.function.type_kind(ty) == TypeKind::Float && bits != Some(None),
+            )?;
             if let (Type::FLOAT | Type::DOUBLE, Some(Some(bits))) = (ty, bits) {
                 return Ok(self.function.float_spelled(ty, bits, Some(text)));
             }
@@ -153,13 +192,21 @@ impl Parser<'_> {
         if fits || self.function.has_type_aliases || ty == Type::UNKNOWN {
             return Ok(());
         }
-        let (constant, ty) = (quote(&self.cursor.text[start..self.cursor.end]), quote(&self.function.type_text(ty)));
-        Err(Error::invalid(start, format!("{constant} is not a constant of the type {ty}")))
+        let (constant, ty) = (
+            quote(&self.cursor.text[start..self.cursor.end]),
+            quote(&self.function.type_text(ty)),
+        );
+        Err(Error::invalid(
+            start,
+            format!("{constant} is not a constant of the type {ty}"),
+        ))
     }
 }
 
 /// LLVM 14 has constant expressions that divide. Any use of one may trap, wherever it is moved,
 /// so a function that has one is left alone.
 fn may_trap(constant: &[u8]) -> bool {
-    constant.windows(4).any(|word| matches!(word, b"udiv" | b"sdiv" | b"urem" | b"srem"))
+    constant
+        .windows(4)
+        .any(|word| matches!(word, b"udiv" | b"sdiv" | b"urem" | b"srem"))
 }

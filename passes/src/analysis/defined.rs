@@ -14,7 +14,12 @@ pub fn is_well_defined(function: &Function, value: Value) -> bool {
 /// The instructions between `values` and values that are defined outright, if each is defined
 /// whenever its operands are. That holds round cycles too, by induction on time. `assumed` counts
 /// as defined. With `ignore_flags`, the proof holds once the instructions have lost their flags.
-pub fn steps_to_defined(function: &Function, values: &[Value], assumed: Value, ignore_flags: bool) -> Option<SmallVec<[Value; 8]>> {
+pub fn steps_to_defined(
+    function: &Function,
+    values: &[Value],
+    assumed: Value,
+    ignore_flags: bool,
+) -> Option<SmallVec<[Value; 8]>> {
     let mut steps: SmallVec<[Value; 8]> = smallvec![];
     let mut pending: SmallVec<[Value; 8]> = values.into();
     let mut operands = 0;
@@ -24,7 +29,11 @@ pub fn steps_to_defined(function: &Function, values: &[Value], assumed: Value, i
         }
         operands += function.operand_count(value);
         let has_flags = !ignore_flags && function.flags(value).intersects(Flags::OPTIONAL);
-        if has_flags || !preserves_definedness(function, value) || steps.len() == MOST_STEPS || operands > MOST_OPERANDS {
+        if has_flags
+            || !preserves_definedness(function, value)
+            || steps.len() == MOST_STEPS
+            || operands > MOST_OPERANDS
+        {
             return None;
         }
         steps.push(value);
@@ -48,7 +57,9 @@ fn preserves_definedness(function: &Function, instruction: Value) -> bool {
     match function.op(instruction) {
         op if op.is_shift() => {
             let amount = function.unsigned(function.operand(instruction, 1));
-            amount.zip(function.ty(instruction).int_bits()).is_some_and(|(amount, bits)| amount < u128::from(bits))
+            amount
+                .zip(function.ty(instruction).int_bits())
+                .is_some_and(|(amount, bits)| amount < u128::from(bits))
         }
         FPToUI | FPToSI | AddrSpaceCast | ExtractElement | InsertElement | ShuffleVector => false,
         op => op.is_pure() || op == Phi,

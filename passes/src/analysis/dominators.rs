@@ -25,8 +25,19 @@ pub fn immediate_dominators(successors: &Graph, predecessors: &Graph) -> Vec<u32
         if numbers[node as usize] == NONE {
             let number = visited.len() as u32;
             numbers[node as usize] = number;
-            visited.push(Visited { node, idom: parent, semi: number, ancestor: parent, least: number });
-            stack.extend(successors.targets(node).iter().map(|&target| (target, number)));
+            visited.push(Visited {
+                node,
+                idom: parent,
+                semi: number,
+                ancestor: parent,
+                least: number,
+            });
+            stack.extend(
+                successors
+                    .targets(node)
+                    .iter()
+                    .map(|&target| (target, number)),
+            );
         }
     }
 
@@ -36,7 +47,12 @@ pub fn immediate_dominators(successors: &Graph, predecessors: &Graph) -> Vec<u32
         for &predecessor in predecessors.targets(visited[current].node) {
             let number = numbers[predecessor as usize];
             if number != NONE {
-                semi = semi.min(least_semidominator(&mut visited, number, current as u32, &mut path));
+                semi = semi.min(least_semidominator(
+                    &mut visited,
+                    number,
+                    current as u32,
+                    &mut path,
+                ));
             }
         }
         (visited[current].semi, visited[current].least) = (semi, semi);
@@ -45,7 +61,12 @@ pub fn immediate_dominators(successors: &Graph, predecessors: &Graph) -> Vec<u32
     let mut idoms = numbers;
     idoms[0] = NONE;
     for current in 1..visited.len() {
-        let Visited { node, mut idom, semi, .. } = visited[current];
+        let Visited {
+            node,
+            mut idom,
+            semi,
+            ..
+        } = visited[current];
         while idom > semi {
             idom = visited[idom as usize].idom;
         }
@@ -57,7 +78,12 @@ pub fn immediate_dominators(successors: &Graph, predecessors: &Graph) -> Vec<u32
 
 /// The least semidominator among `start` and its ancestors after `current`, compressing the path.
 #[inline]
-fn least_semidominator(visited: &mut [Visited], start: u32, current: u32, path: &mut Vec<u32>) -> u32 {
+fn least_semidominator(
+    visited: &mut [Visited],
+    start: u32,
+    current: u32,
+    path: &mut Vec<u32>,
+) -> u32 {
     if start <= current {
         return start;
     }
@@ -66,7 +92,11 @@ fn least_semidominator(visited: &mut [Visited], start: u32, current: u32, path: 
         path.push(top);
         top = visited[top as usize].ancestor;
     }
-    let Visited { ancestor, mut least, .. } = visited[top as usize];
+    let Visited {
+        ancestor,
+        mut least,
+        ..
+    } = visited[top as usize];
     while let Some(below) = path.pop() {
         let below = &mut visited[below as usize];
         least = least.min(below.least);
@@ -87,10 +117,13 @@ mod tests {
             let nodes = 0..graph.len() as u32;
             for node in nodes.clone() {
                 let is_reached = graph.reaches(0, node, NONE);
-                let expected: Vec<u32> =
-                    nodes.clone().filter(|&other| is_reached && other != node && !graph.reaches(0, node, other)).collect();
+                let expected: Vec<u32> = nodes
+                    .clone()
+                    .filter(|&other| is_reached && other != node && !graph.reaches(0, node, other))
+                    .collect();
                 let above = |&node: &u32| Some(idoms[node as usize]).filter(|&idom| idom != NONE);
-                let mut found: Vec<u32> = std::iter::successors(Some(node), above).skip(1).collect();
+                let mut found: Vec<u32> =
+                    std::iter::successors(Some(node), above).skip(1).collect();
                 found.sort_unstable();
                 assert_eq!(found, expected, "node {node} of graph {seed}");
             }

@@ -2,29 +2,42 @@
 
 use phid_ir::{Facts, Flags, Function, Opcode, Type, Value};
 
-const HARMLESS: Facts = Facts::NO_MEMORY.union(Facts::NOUNWIND).union(Facts::WILLRETURN);
+const HARMLESS: Facts = Facts::NO_MEMORY
+    .union(Facts::NOUNWIND)
+    .union(Facts::WILLRETURN);
 
 /// It cannot read, write, throw or fail to return.
 #[inline]
 pub fn is_transparent(function: &Function, instruction: Value) -> bool {
     match function.op(instruction) {
-        Opcode::Call => function.facts_of(instruction).contains(HARMLESS) && !function.flags(instruction).contains(Flags::SPECIAL),
+        Opcode::Call => {
+            function.facts_of(instruction).contains(HARMLESS)
+                && !function.flags(instruction).contains(Flags::SPECIAL)
+        }
         op => op.is_removable() || op == Opcode::Debug,
     }
 }
 
 /// It can run where it did not before, given that its second operand is `divisor`.
-pub fn is_speculatable_with(function: &Function, instruction: Value, divisor: Option<Value>) -> bool {
+pub fn is_speculatable_with(
+    function: &Function,
+    instruction: Value,
+    divisor: Option<Value>,
+) -> bool {
     let divisor = || divisor.and_then(|divisor| function.signed(divisor));
     match function.op(instruction) {
         Opcode::UDiv | Opcode::URem => divisor().is_some_and(|divisor| divisor != 0),
-        Opcode::SDiv | Opcode::SRem => divisor().is_some_and(|divisor| divisor != 0 && divisor != -1),
+        Opcode::SDiv | Opcode::SRem => {
+            divisor().is_some_and(|divisor| divisor != 0 && divisor != -1)
+        }
         Opcode::Call => {
             // Only an intrinsic is sure to have no parameter that makes poison undefined behaviour.
             let facts = function.facts_of(instruction);
             facts.intrinsic().is_some()
                 && facts.contains(HARMLESS | Facts::SPECULATABLE)
-                && !function.flags(instruction).intersects(Flags::SPECIAL | Flags::NEEDS_DEFINED)
+                && !function
+                    .flags(instruction)
+                    .intersects(Flags::SPECIAL | Flags::NEEDS_DEFINED)
                 && function.ty(instruction) != Type::VOID
                 && is_copyable(function, instruction)
         }

@@ -54,13 +54,18 @@ impl Flow {
             }
         }
         order.reverse();
-        (0..).zip(&order).for_each(|(rank, block)| ranks[block.index()] = rank);
+        (0..)
+            .zip(&order)
+            .for_each(|(rank, block)| ranks[block.index()] = rank);
 
         let mut successors = Graph::with_capacity(order.len());
         let mut is_header = vec![false; order.len()];
         for (rank, &block) in (0..).zip(&order) {
-            let targets = function.successors(block).map(|target| ranks[target.index()]);
-            successors.push(targets.inspect(|&target| is_header[target as usize] |= target <= rank));
+            let targets = function
+                .successors(block)
+                .map(|target| ranks[target.index()]);
+            successors
+                .push(targets.inspect(|&target| is_header[target as usize] |= target <= rank));
         }
         Self {
             order,
@@ -97,13 +102,18 @@ impl Flow {
 
     /// Whether each of two reachable blocks can reach the other.
     pub fn share_a_cycle(&self, a: Block, b: Block) -> bool {
-        let components = self.components.get_or_init(|| components(self.predecessors()));
+        let components = self
+            .components
+            .get_or_init(|| components(self.predecessors()));
         components[self.rank(a) as usize] == components[self.rank(b) as usize]
     }
 
     /// Whether a reachable block can reach itself.
     pub fn is_in_cycle(&self, block: Block) -> bool {
-        self.successors.targets(self.rank(block)).iter().any(|&next| self.share_a_cycle(block, self.order[next as usize]))
+        self.successors
+            .targets(self.rank(block))
+            .iter()
+            .any(|&next| self.share_a_cycle(block, self.order[next as usize]))
     }
 
     fn predecessors(&self) -> &Graph {
@@ -117,8 +127,12 @@ impl Flow {
     /// Takes the dominators from `cache`, which knows them by the shape of the graph alone.
     pub fn load_dominators(&self, cache: &dyn AnalysisCache) {
         if self.order.len() > 1 {
-            let stored = cache.get_or_compute(Analysis::Dominators, &self.successors.to_bytes(), &|| codec::to_bytes(&self.compute_idoms()));
-            self.tree.get_or_init(|| number_tree(&codec::read_numbers(&stored)));
+            let stored =
+                cache.get_or_compute(Analysis::Dominators, &self.successors.to_bytes(), &|| {
+                    codec::to_bytes(&self.compute_idoms())
+                });
+            self.tree
+                .get_or_init(|| number_tree(&codec::read_numbers(&stored)));
         }
     }
 
@@ -146,10 +160,11 @@ impl Flow {
         let home = function.block_of(value);
         match function.op(value) {
             op if !op.is_instruction() => true,
-            Opcode::Invoke | Opcode::CallBr => function
-                .successors(home)
-                .next()
-                .is_some_and(|normal| function.edge_count(normal) == 1 && self.dominates(normal, block)),
+            Opcode::Invoke | Opcode::CallBr => {
+                function.successors(home).next().is_some_and(|normal| {
+                    function.edge_count(normal) == 1 && self.dominates(normal, block)
+                })
+            }
             _ => home != block && self.dominates(home, block),
         }
     }
@@ -174,7 +189,14 @@ impl Flow {
 
 /// A dominator has a lower rank, so two sweeps number the tree with no lists of children.
 fn number_tree(idoms: &[u32]) -> Vec<TreeNode> {
-    let mut tree: Vec<TreeNode> = idoms.iter().map(|&idom| TreeNode { idom, enter: 0, leave: 1 }).collect();
+    let mut tree: Vec<TreeNode> = idoms
+        .iter()
+        .map(|&idom| TreeNode {
+            idom,
+            enter: 0,
+            leave: 1,
+        })
+        .collect();
     for rank in (1..tree.len()).rev() {
         tree[idoms[rank] as usize].leave += tree[rank].leave;
     }

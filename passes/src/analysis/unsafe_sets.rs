@@ -18,8 +18,12 @@ impl UnsafeSets {
             let count = numbers.len();
             numbers.push(0);
             for (position, instruction) in (0..).zip(function.body(block)) {
-                let is_tainted = |operand: Value| function.block_of(operand) == block && is_unsafe[operand.index()];
-                if !is_speculatable(function, instruction) || function.operands(instruction).any(is_tainted) {
+                let is_tainted = |operand: Value| {
+                    function.block_of(operand) == block && is_unsafe[operand.index()]
+                };
+                if !is_speculatable(function, instruction)
+                    || function.operands(instruction).any(is_tainted)
+                {
                     is_unsafe[instruction.index()] = true;
                     numbers.push(position);
                     numbers[count] += 1;
@@ -49,7 +53,11 @@ impl UnsafeSets {
     /// The instruction that makes the unsafe `instruction` so.
     pub fn cause(&self, function: &Function, mut instruction: Value) -> Value {
         let block = function.block_of(instruction);
-        let is_cause = |&operand: &Value| function.op(operand) != Opcode::Label && function.block_of(operand) == block && self.contains(operand);
+        let is_cause = |&operand: &Value| {
+            function.op(operand) != Opcode::Label
+                && function.block_of(operand) == block
+                && self.contains(operand)
+        };
         while is_speculatable(function, instruction)
             && let Some(operand) = function.operands(instruction).find(is_cause)
         {

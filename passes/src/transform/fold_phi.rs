@@ -22,26 +22,54 @@ use crate::worklist::Worklist;
 type Operands = SmallVec<[Value; 4]>;
 
 pub fn run(function: &mut Function, context: &mut Context) {
-    let mut phis: Worklist = context.phis(function).into_iter().filter(|&phi| foldable_user(function, phi).is_some()).collect();
+    let mut phis: Worklist = context
+        .phis(function)
+        .into_iter()
+        .filter(|&phi| foldable_user(function, phi).is_some())
+        .collect();
     while let Some(phi) = phis.pop(function) {
         let flow = context.flow(function);
         if let Some(user) = foldable_user(function, phi) {
-            fold(function, context, &flow, function.block_of(phi), user, &mut phis);
+            fold(
+                function,
+                context,
+                &flow,
+                function.block_of(phi),
+                user,
+                &mut phis,
+            );
         }
     }
 }
 
 fn foldable_user(function: &Function, phi: Value) -> Option<Value> {
-    function.only_user(phi).filter(|&user| function.op(user).is_pure() && function.ty(user) != Type::UNKNOWN)
+    function
+        .only_user(phi)
+        .filter(|&user| function.op(user).is_pure() && function.ty(user) != Type::UNKNOWN)
 }
 
-fn fold(function: &mut Function, context: &mut Context, flow: &Flow, block: Block, user: Value, worklist: &mut Worklist) -> Option<()> {
-    let is_known_on_edges = |operand| function.is_phi_of(operand, block) || flow.is_available(function, operand, block);
-    if !function.operands(user).all(is_known_on_edges) || !context.work.spend(function.edge_count(block)) {
+fn fold(
+    function: &mut Function,
+    context: &mut Context,
+    flow: &Flow,
+    block: Block,
+    user: Value,
+    worklist: &mut Worklist,
+) -> Option<()> {
+    let is_known_on_edges =
+        |operand| function.is_phi_of(operand, block) || flow.is_available(function, operand, block);
+    if !function.operands(user).all(is_known_on_edges)
+        || !context.work.spend(function.edge_count(block))
+    {
         return None;
     }
     let sources = function.predecessors(block);
-    let translate = |function: &Function, edge| -> Operands { function.operands(user).map(|operand| function.translate(operand, block, edge)).collect() };
+    let translate = |function: &Function, edge| -> Operands {
+        function
+            .operands(user)
+            .map(|operand| function.translate(operand, block, edge))
+            .collect()
+    };
     let mut inputs = Operands::new();
     let mut leftover = None;
     for edge in 0..sources.len() {
@@ -56,10 +84,18 @@ fn fold(function: &mut Function, context: &mut Context, flow: &Flow, block: Bloc
         let (source, operands) = (sources[edge], translate(function, edge));
         let objection = match () {
             () if sources.len() == 1 => return None,
-            () if function.block_of(user) != block => "one input does not fold, and the operation may not run on that path",
-            () if function.jump_target(source).is_none() => "one input does not fold, and its block also leads elsewhere",
-            () if flow.share_a_cycle(source, block) => "one input does not fold, and it comes round a loop",
-            () if !is_speculatable_with(function, user, operands.get(1).copied()) => "one input does not fold, and the operation may trap",
+            () if function.block_of(user) != block => {
+                "one input does not fold, and the operation may not run on that path"
+            }
+            () if function.jump_target(source).is_none() => {
+                "one input does not fold, and its block also leads elsewhere"
+            }
+            () if flow.share_a_cycle(source, block) => {
+                "one input does not fold, and it comes round a loop"
+            }
+            () if !is_speculatable_with(function, user, operands.get(1).copied()) => {
+                "one input does not fold, and the operation may trap"
+            }
             () => "",
         };
         if !objection.is_empty() {

@@ -27,8 +27,13 @@ pub fn run(function: &mut Function, context: &mut Context) {
     let flow = context.flow(function);
     let mut phis: Worklist = context.phis(function).into_iter().collect();
     while let Some(phi) = phis.pop(function) {
-        let freezes: SmallVec<[Value; 2]> = function.users(phi).filter(|&user| function.op(user) == Opcode::Freeze).collect();
-        let Some(&first) = freezes.first() else { continue };
+        let freezes: SmallVec<[Value; 2]> = function
+            .users(phi)
+            .filter(|&user| function.op(user) == Opcode::Freeze)
+            .collect();
+        let Some(&first) = freezes.first() else {
+            continue;
+        };
         if !context.work.spend(function.operand_count(phi)) {
             return;
         }
@@ -36,7 +41,12 @@ pub fn run(function: &mut Function, context: &mut Context) {
             Ok(doubtful) => {
                 phis.push_phis(function, doubtful);
                 for freeze in freezes {
-                    context.fired(function, freeze, "is not needed once the inputs of its PHI are well defined", doubtful);
+                    context.fired(
+                        function,
+                        freeze,
+                        "is not needed once the inputs of its PHI are well defined",
+                        doubtful,
+                    );
                     function.replace(freeze, phi);
                 }
                 // A freeze of one of these is now a freeze of the PHI.
@@ -48,13 +58,20 @@ pub fn run(function: &mut Function, context: &mut Context) {
 }
 
 /// Makes `phi` well defined with at most one copy of `freeze`, and returns the input that got it.
-fn make_defined(function: &mut Function, flow: &Flow, phi: Value, freeze: Value) -> Result<Option<Value>, (&'static str, Value)> {
+fn make_defined(
+    function: &mut Function,
+    flow: &Flow,
+    phi: Value,
+    freeze: Value,
+) -> Result<Option<Value>, (&'static str, Value)> {
     if function.flags(phi).intersects(Flags::OPTIONAL) {
         return Err(("the fast-math flags of the PHI can make poison", phi));
     }
     let block = function.block_of(phi);
     let zero = function.zero(function.ty(phi));
-    let is_blank = |function: &Function, input| zero.is_some() && matches!(function.op(input), Opcode::Undef | Opcode::Poison);
+    let is_blank = |function: &Function, input| {
+        zero.is_some() && matches!(function.op(input), Opcode::Undef | Opcode::Poison)
+    };
     let (mut doubtful, mut recurring) = (None, SmallVec::<[Value; 2]>::new());
     for (source, input) in function.entries(phi) {
         if is_blank(function, input) || is_well_defined(function, input) {
@@ -66,18 +83,27 @@ fn make_defined(function: &mut Function, flow: &Flow, phi: Value, freeze: Value)
             return Err(("more than one input may be undef or poison", input));
         }
     }
-    let steps = steps_to_defined(function, &recurring, phi, true).ok_or_else(|| ("a step round the loop can make poison", recurring[0]))?;
+    let steps = steps_to_defined(function, &recurring, phi, true)
+        .ok_or_else(|| ("a step round the loop can make poison", recurring[0]))?;
     if let Some((source, input)) = doubtful {
         let terminator = function.terminator(source);
         if input == terminator || function.op(terminator) == Opcode::CatchSwitch {
-            return Err(("there is no place for a freeze after the doubtful input", input));
+            return Err((
+                "there is no place for a freeze after the doubtful input",
+                input,
+            ));
         }
-        if function.jump_target(source).is_none() && flow.is_in_cycle(source) && !flow.share_a_cycle(source, block) {
+        if function.jump_target(source).is_none()
+            && flow.is_in_cycle(source)
+            && !flow.share_a_cycle(source, block)
+        {
             return Err(("the freeze would move into a loop", input));
         }
     }
 
-    steps.into_iter().for_each(|step| function.restrict_flags(step, Flags::empty()));
+    steps
+        .into_iter()
+        .for_each(|step| function.restrict_flags(step, Flags::empty()));
     let frozen = doubtful.map(|(source, input)| {
         let frozen = function.copy(freeze, |_, _| input);
         function.insert_before(frozen, function.terminator(source));
@@ -86,9 +112,13 @@ fn make_defined(function: &mut Function, flow: &Flow, phi: Value, freeze: Value)
     for edge in 0..function.operand_count(phi) {
         let place = function.use_at(phi, edge);
         match (frozen, zero) {
-            (Some((source, frozen)), _) if source == function.edge_block(place) => function.set_use(place, frozen),
+            (Some((source, frozen)), _) if source == function.edge_block(place) => {
+                function.set_use(place, frozen)
+            }
             // A freeze may pick any value.
-            (_, Some(zero)) if is_blank(function, function.used(place)) => function.set_use(place, zero),
+            (_, Some(zero)) if is_blank(function, function.used(place)) => {
+                function.set_use(place, zero)
+            }
             _ => {}
         }
     }

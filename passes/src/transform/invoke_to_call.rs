@@ -27,7 +27,11 @@ pub fn run(function: &mut Function, context: &mut Context) {
             continue;
         }
         let only_resumes = only_resumes(function, context, pad);
-        let invokes: SmallVec<[Value; 4]> = function.incoming_edges(pad).map(|edge| function.user(edge)).filter(|&user| function.op(user) == Opcode::Invoke).collect();
+        let invokes: SmallVec<[Value; 4]> = function
+            .incoming_edges(pad)
+            .map(|edge| function.user(edge))
+            .filter(|&user| function.op(user) == Opcode::Invoke)
+            .collect();
         let mut changed = false;
         for invoke in invokes {
             let reason = match function.facts_of(invoke).contains(Facts::NOUNWIND) {
@@ -36,7 +40,12 @@ pub fn run(function: &mut Function, context: &mut Context) {
                 false => continue,
             };
             if is_asynchronous {
-                context.refused(function, invoke, "the personality also catches hardware faults", None);
+                context.refused(
+                    function,
+                    invoke,
+                    "the personality also catches hardware faults",
+                    None,
+                );
             } else {
                 context.fired(function, invoke, reason, None);
                 function.turn_into_call(invoke);
@@ -44,7 +53,11 @@ pub fn run(function: &mut Function, context: &mut Context) {
             }
         }
         if changed {
-            let mut gone: Vec<Block> = function.predecessors(pad).into_iter().filter(|&source| function.jump_target(source).is_some()).collect();
+            let mut gone: Vec<Block> = function
+                .predecessors(pad)
+                .into_iter()
+                .filter(|&source| function.jump_target(source).is_some())
+                .collect();
             gone.sort_unstable();
             function.retain_entries(pad, |source| gone.binary_search(&source).is_err());
         }
@@ -53,26 +66,44 @@ pub fn run(function: &mut Function, context: &mut Context) {
 
 /// Whether `pad` catches nothing, does nothing, and resumes the exception that it was given.
 fn only_resumes(function: &Function, context: &mut Context, pad: Block) -> bool {
-    let Some(caught) = function.body(pad).next() else { return false };
-    if function.op(caught) != Opcode::LandingPad || function.flags(caught).contains(Flags::SPECIAL) {
+    let Some(caught) = function.body(pad).next() else {
+        return false;
+    };
+    if function.op(caught) != Opcode::LandingPad || function.flags(caught).contains(Flags::SPECIAL)
+    {
         return false;
     }
     // A slot's life ends anyway when its frame is left.
-    let is_idle = |at: Value| at == caught || function.op(at).is_removable() || function.op(at) == Opcode::Call && function.facts_of(at).intrinsic() == Some(Intrinsic::Lifetime);
+    let is_idle = |at: Value| {
+        at == caught
+            || function.op(at).is_removable()
+            || function.op(at) == Opcode::Call
+                && function.facts_of(at).intrinsic() == Some(Intrinsic::Lifetime)
+    };
     let mut path: SmallVec<[Block; 4]> = smallvec![pad];
     let resume = loop {
         let block = path[path.len() - 1];
-        let end = function.body(block).find(|&at| !is_idle(at) || !context.work.spend(1));
-        match (end.filter(|&end| end == function.terminator(block)), function.jump_target(block)) {
+        let end = function
+            .body(block)
+            .find(|&at| !is_idle(at) || !context.work.spend(1));
+        match (
+            end.filter(|&end| end == function.terminator(block)),
+            function.jump_target(block),
+        ) {
             (Some(end), _) if function.op(end) == Opcode::Resume => break end,
             (Some(_), Some(next)) if path.len() < LONGEST_CLEANUP => path.push(next),
             _ => return false,
         }
     };
-    let resumed = path.array_windows().rev().try_fold(function.operand(resume, 0), |value, &[source, block]| match function.is_phi_of(value, block) {
-        true if context.work.spend(function.edge_count(block) / 16) => Some(function.operand(value, function.edge_index(source, block)?)),
-        true => None,
-        false => Some(value),
-    });
+    let resumed = path.array_windows().rev().try_fold(
+        function.operand(resume, 0),
+        |value, &[source, block]| match function.is_phi_of(value, block) {
+            true if context.work.spend(function.edge_count(block) / 16) => {
+                Some(function.operand(value, function.edge_index(source, block)?))
+            }
+            true => None,
+            false => Some(value),
+        },
+    );
     resumed == Some(caught)
 }

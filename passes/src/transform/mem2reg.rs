@@ -46,17 +46,45 @@ pub fn run(function: &mut Function, context: &mut Context) {
 
 fn promotable_slots(function: &Function, context: &mut Context) -> Vec<Slot> {
     let mut slots = Vec::new();
-    for alloca in function.instructions(function.entry()).filter(|&at| function.op(at) == Opcode::Alloca) {
+    for alloca in function
+        .instructions(function.entry())
+        .filter(|&at| function.op(at) == Opcode::Alloca)
+    {
         let ty = function.allocated_type(alloca);
         if function.flags(alloca).contains(Flags::SPECIAL) {
-            context.refused(function, alloca, "the slot is an array, or belongs to a calling convention", None);
-        } else if let Some(user) = function.users(alloca).find(|&user| !is_plain_access(function, user, alloca, ty)) {
-            context.refused(function, alloca, "the slot is not only loaded and stored whole", Some(user));
+            context.refused(
+                function,
+                alloca,
+                "the slot is an array, or belongs to a calling convention",
+                None,
+            );
+        } else if let Some(user) = function
+            .users(alloca)
+            .find(|&user| !is_plain_access(function, user, alloca, ty))
+        {
+            context.refused(
+                function,
+                alloca,
+                "the slot is not only loaded and stored whole",
+                Some(user),
+            );
         } else {
             context.fired(function, alloca, "promoted to a value", None);
-            let is_declare = |&user: &Value| function.op(user) == Opcode::Debug && function.debug_kind(user) == DebugKind::Declare;
-            let declares = function.uses(alloca).map(|place| function.user(place)).filter(is_declare).collect();
-            slots.push(Slot { alloca, ty, declares, last_store: Value::NONE });
+            let is_declare = |&user: &Value| {
+                function.op(user) == Opcode::Debug
+                    && function.debug_kind(user) == DebugKind::Declare
+            };
+            let declares = function
+                .uses(alloca)
+                .map(|place| function.user(place))
+                .filter(is_declare)
+                .collect();
+            slots.push(Slot {
+                alloca,
+                ty,
+                declares,
+                last_store: Value::NONE,
+            });
         }
     }
     slots
@@ -71,18 +99,23 @@ fn is_plain_access(function: &Function, user: Value, alloca: Value, ty: Type) ->
             is_plain && stored != alloca && function.ty(stored) == ty
         }
         // With typed pointers, a lifetime marker takes a cast of the slot.
-        Opcode::BitCast => function.users(user).all(|marker| is_lifetime_marker(function, marker)),
+        Opcode::BitCast => function
+            .users(user)
+            .all(|marker| is_lifetime_marker(function, marker)),
         _ => is_lifetime_marker(function, user),
     }
 }
 
 fn is_lifetime_marker(function: &Function, instruction: Value) -> bool {
-    function.op(instruction) == Opcode::Call && function.facts_of(instruction).intrinsic() == Some(Intrinsic::Lifetime)
+    function.op(instruction) == Opcode::Call
+        && function.facts_of(instruction).intrinsic() == Some(Intrinsic::Lifetime)
 }
 
 fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
     let mut slot_of = vec![NONE; function.value_count()];
-    (0..).zip(&slots).for_each(|(index, slot)| slot_of[slot.alloca.index()] = index);
+    (0..)
+        .zip(&slots)
+        .for_each(|(index, slot)| slot_of[slot.alloca.index()] = index);
 
     // Each load and store with its slot, definitions before their uses.
     let mut accesses: Vec<(u32, Value)> = Vec::new();
@@ -96,28 +129,42 @@ fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
                 _ => continue,
             };
             let index = slot_of[pointer.index()];
-            let Some(slot) = slots.get_mut(index as usize) else { continue };
+            let Some(slot) = slots.get_mut(index as usize) else {
+                continue;
+            };
             if function.op(instruction) == Opcode::Store {
                 slot.last_store = instruction;
-            } else if slot.last_store != Value::NONE && function.block_of(slot.last_store) == block {
+            } else if slot.last_store != Value::NONE && function.block_of(slot.last_store) == block
+            {
                 reads[instruction.index()] = function.operand(slot.last_store, 0);
             }
             accesses.push((index, instruction));
         }
     }
 
-    let by_slot = Graph::from_edges(slots.len(), accesses.iter().zip(0..).map(|(&(slot, _), at)| (slot, at)));
+    let by_slot = Graph::from_edges(
+        slots.len(),
+        accesses.iter().zip(0..).map(|(&(slot, _), at)| (slot, at)),
+    );
     let mut ssa = SsaBuilder::new(flow);
     let mut stores: Vec<(Block, Value)> = Vec::new();
     for (index, slot) in (0..).zip(&slots) {
-        let own = by_slot.targets(index).iter().map(|&at| accesses[at as usize].1);
-        let is_open = |function: &Function, reads: &[Value], access: Value| function.op(access) == Opcode::Load && reads[access.index()] == Value::NONE;
+        let own = by_slot
+            .targets(index)
+            .iter()
+            .map(|&at| accesses[at as usize].1);
+        let is_open = |function: &Function, reads: &[Value], access: Value| {
+            function.op(access) == Opcode::Load && reads[access.index()] == Value::NONE
+        };
         if !own.clone().any(|access| is_open(function, &reads, access)) {
             continue;
         }
         stores.clear();
-        let own_stores = own.clone().filter(|&access| function.op(access) == Opcode::Store);
-        stores.extend(own_stores.map(|store| (function.block_of(store), function.operand(store, 0))));
+        let own_stores = own
+            .clone()
+            .filter(|&access| function.op(access) == Opcode::Store);
+        stores
+            .extend(own_stores.map(|store| (function.block_of(store), function.operand(store, 0))));
         ssa.start(stores.iter().copied(), function.undef(slot.ty));
         for load in own {
             if is_open(function, &reads, load) {
@@ -133,12 +180,21 @@ fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
 
     for (slot, access) in accesses {
         if function.op(access) == Opcode::Store {
-            describe_variables(function, &slots[slot as usize], function.operand(access, 0), access);
+            describe_variables(
+                function,
+                &slots[slot as usize],
+                function.operand(access, 0),
+                access,
+            );
             function.erase(access);
         } else {
             // A load that this one reads came earlier, and has left its final value in the table.
             let read = reads[access.index()];
-            let value = if function.op(read) == Opcode::Erased { reads[read.index()] } else { read };
+            let value = if function.op(read) == Opcode::Erased {
+                reads[read.index()]
+            } else {
+                read
+            };
             reads[access.index()] = value;
             function.replace(access, value);
         }
@@ -157,9 +213,14 @@ fn describe_variables(function: &mut Function, slot: &Slot, value: Value, place:
 
 /// Erases a slot whose only real users are lifetime markers, and casts for them.
 fn erase_slot(function: &mut Function, slot: &Slot) {
-    slot.declares.iter().for_each(|&declare| function.erase(declare));
+    slot.declares
+        .iter()
+        .for_each(|&declare| function.erase(declare));
     let users: SmallVec<[Value; 4]> = function.users(slot.alloca).collect();
-    let markers: SmallVec<[Value; 4]> = users.iter().flat_map(|&cast| function.users(cast)).collect();
+    let markers: SmallVec<[Value; 4]> = users
+        .iter()
+        .flat_map(|&cast| function.users(cast))
+        .collect();
     for instruction in markers.into_iter().chain(users).chain([slot.alloca]) {
         if function.op(instruction) != Opcode::Erased {
             function.erase(instruction);

@@ -27,7 +27,9 @@ pub fn run(function: &mut Function, context: &mut Context) {
 }
 
 fn merge_into(function: &mut Function, context: &mut Context, join: Block) -> Option<()> {
-    let mut sources = function.incoming_edges(join).map(|edge| function.source(edge));
+    let mut sources = function
+        .incoming_edges(join)
+        .map(|edge| function.source(edge));
     let mut arms = [sources.next()?, sources.next()?];
     drop(sources);
     if function.jump_target(arms[1]).is_none() {
@@ -35,8 +37,14 @@ fn merge_into(function: &mut Function, context: &mut Context, join: Block) -> Op
     }
     let [first, side] = arms;
     let is_triangle = function.jump_target(first).is_none();
-    let branches_to_side = || function.op(function.terminator(first)) == Opcode::Br && function.successors(first).any(|target| target == side);
-    if function.jump_target(side).is_none() || arms.contains(&join) || is_triangle && !branches_to_side() {
+    let branches_to_side = || {
+        function.op(function.terminator(first)) == Opcode::Br
+            && function.successors(first).any(|target| target == side)
+    };
+    if function.jump_target(side).is_none()
+        || arms.contains(&join)
+        || is_triangle && !branches_to_side()
+    {
         return None;
     }
 
@@ -51,7 +59,12 @@ fn merge_into(function: &mut Function, context: &mut Context, join: Block) -> Op
             context.refused(function, a, why, Some(culprit));
             return None;
         }
-        context.fired(function, a, "merged with the store in the other arm", Some(b));
+        context.fired(
+            function,
+            a,
+            "merged with the store in the other arm",
+            Some(b),
+        );
         ends = [function.next(a)?, function.next(b)?];
 
         let stored = |source| function.operand(if source == first { a } else { b }, 0);
@@ -71,14 +84,20 @@ fn merge_into(function: &mut Function, context: &mut Context, join: Block) -> Op
 
 /// The last instruction before `end` that has any effect.
 fn effect_before(function: &Function, end: Value) -> Option<Value> {
-    std::iter::successors(function.previous(end), |&at| function.previous(at)).find(|&at| !is_transparent(function, at))
+    std::iter::successors(function.previous(end), |&at| function.previous(at))
+        .find(|&at| !is_transparent(function, at))
 }
 
 fn store_before(function: &Function, end: Value) -> Option<Value> {
     effect_before(function, end).filter(|&at| function.op(at) == Opcode::Store)
 }
 
-fn check(function: &Function, a: Value, b: Value, is_triangle: bool) -> Result<(), (&'static str, Value)> {
+fn check(
+    function: &Function,
+    a: Value,
+    b: Value,
+    is_triangle: bool,
+) -> Result<(), (&'static str, Value)> {
     if (function.flags(a) | function.flags(b)).contains(Flags::SPECIAL) {
         return Err(("one of the two stores is volatile or atomic", b));
     }
@@ -89,7 +108,10 @@ fn check(function: &Function, a: Value, b: Value, is_triangle: bool) -> Result<(
         return Err(("only one of the two stores states its alignment", b));
     }
     match is_triangle.then(|| effect_before(function, b)).flatten() {
-        Some(observer) => Err(("it may be seen before the other store overwrites it", observer)),
+        Some(observer) => Err((
+            "it may be seen before the other store overwrites it",
+            observer,
+        )),
         None => Ok(()),
     }
 }

@@ -34,13 +34,20 @@ pub fn run(function: &mut Function, context: &mut Context) {
     loop {
         phis.retain(|&phi| function.op(phi) == Opcode::Phi);
         // Most redundant PHIs show it by their own inputs, which is far cheaper to see.
-        collapse_phis(function, phis.iter().copied().collect(), |function, phi| replacement(function, context, &flow, phi));
+        collapse_phis(function, phis.iter().copied().collect(), |function, phi| {
+            replacement(function, context, &flow, phi)
+        });
         phis.retain(|&phi| function.op(phi) == Opcode::Phi);
         if !has_phi_cycle(function, &flow, &phis) || !context.work.spend(phis.len()) {
             return;
         }
-        let has_blanks = phis.iter().any(|&phi| function.operands(phi).any(|input| is_blank(function, input)));
-        let changed = collapse_webs(function, context, &flow, &phis, false) || has_blanks && collapse_webs(function, context, &flow, &phis, true);
+        let has_blanks = phis.iter().any(|&phi| {
+            function
+                .operands(phi)
+                .any(|input| is_blank(function, input))
+        });
+        let changed = collapse_webs(function, context, &flow, &phis, false)
+            || has_blanks && collapse_webs(function, context, &flow, &phis, true);
         if !changed {
             return;
         }
@@ -52,7 +59,12 @@ fn is_blank(function: &Function, value: Value) -> bool {
 }
 
 /// The value that `phi` can be replaced with, judging by its own inputs.
-fn replacement(function: &mut Function, context: &mut Context, flow: &Flow, phi: Value) -> Option<Value> {
+fn replacement(
+    function: &mut Function,
+    context: &mut Context,
+    flow: &Flow,
+    phi: Value,
+) -> Option<Value> {
     let (mut sole, mut has_undef, mut has_poison) = (None, false, false);
     for input in function.operands(phi).filter(|&input| input != phi) {
         match function.op(input) {
@@ -65,12 +77,25 @@ fn replacement(function: &mut Function, context: &mut Context, flow: &Flow, phi:
     let value = match sole {
         None if has_undef => function.undef(function.ty(phi)),
         None => function.poison(function.ty(phi)),
-        Some(value) if (has_undef || has_poison) && !flow.is_available(function, value, function.block_of(phi)) => {
-            context.refused(function, phi, "its one real input is not defined on every path here", Some(value));
+        Some(value)
+            if (has_undef || has_poison)
+                && !flow.is_available(function, value, function.block_of(phi)) =>
+        {
+            context.refused(
+                function,
+                phi,
+                "its one real input is not defined on every path here",
+                Some(value),
+            );
             return None;
         }
         Some(value) if has_undef && !is_well_defined(function, value) => {
-            context.refused(function, phi, "its one real input may be poison, which undef is not", Some(value));
+            context.refused(
+                function,
+                phi,
+                "its one real input may be poison, which undef is not",
+                Some(value),
+            );
             return None;
         }
         Some(value) => value,
@@ -83,12 +108,21 @@ fn replacement(function: &mut Function, context: &mut Context, flow: &Flow, phi:
 fn has_phi_cycle(function: &Function, flow: &Flow, phis: &[Value]) -> bool {
     phis.iter().any(|&phi| {
         let block = function.block_of(phi);
-        flow.is_header(block) && function.entries(phi).any(|(source, input)| function.op(input) == Opcode::Phi && flow.is_back_edge(source, block))
+        flow.is_header(block)
+            && function.entries(phi).any(|(source, input)| {
+                function.op(input) == Opcode::Phi && flow.is_back_edge(source, block)
+            })
     })
 }
 
 /// Replaces each PHI with the outermost value that dominates it in the graph of inputs.
-fn collapse_webs(function: &mut Function, context: &mut Context, flow: &Flow, phis: &[Value], ignore_blanks: bool) -> bool {
+fn collapse_webs(
+    function: &mut Function,
+    context: &mut Context,
+    flow: &Flow,
+    phis: &[Value],
+    ignore_blanks: bool,
+) -> bool {
     // The root, then the PHIs, then their other inputs.
     let mut values = [&[Value::NONE], phis].concat();
     let mut node_of: HashMap<Value, u32> = HashMap::with_capacity(2 * phis.len());
@@ -96,7 +130,9 @@ fn collapse_webs(function: &mut Function, context: &mut Context, flow: &Flow, ph
     let mut inputs = Graph::with_capacity(2 * values.len());
     inputs.push([]);
     for &phi in phis {
-        let kept = function.operands(phi).filter(|&input| !(ignore_blanks && is_blank(function, input)));
+        let kept = function
+            .operands(phi)
+            .filter(|&input| !(ignore_blanks && is_blank(function, input)));
         inputs.push(kept.map(|input| {
             *node_of.entry(input).or_insert_with(|| {
                 values.push(input);
@@ -112,9 +148,22 @@ fn collapse_webs(function: &mut Function, context: &mut Context, flow: &Flow, ph
         // A PHI that cannot take its source's value has one of its own, and so have its users.
         let mut stuck: Vec<u32> = (1..=phis.len() as u32)
             .filter(|&node| {
-                let (phi, Some(&source)) = (values[node as usize], values.get(sources[node as usize] as usize)) else { return false };
-                let may_be_undef = |input| function.op(input) == Opcode::Undef || node_of.get(&input).is_some_and(|&input| sources[input as usize] == NONE);
-                source != phi && (!flow.is_available(function, source, function.block_of(phi)) || function.operands(phi).any(may_be_undef) && !is_well_defined(function, source))
+                let (phi, Some(&source)) = (
+                    values[node as usize],
+                    values.get(sources[node as usize] as usize),
+                ) else {
+                    return false;
+                };
+                let may_be_undef = |input| {
+                    function.op(input) == Opcode::Undef
+                        || node_of
+                            .get(&input)
+                            .is_some_and(|&input| sources[input as usize] == NONE)
+                };
+                source != phi
+                    && (!flow.is_available(function, source, function.block_of(phi))
+                        || function.operands(phi).any(may_be_undef)
+                            && !is_well_defined(function, source))
             })
             .collect();
         while let Some(node) = stuck.pop() {
@@ -125,14 +174,28 @@ fn collapse_webs(function: &mut Function, context: &mut Context, flow: &Flow, ph
     }
 
     let mut changed = false;
-    for (node, &phi) in (1..).zip(phis).filter(|&(node, _)| sources[node] != node as u32) {
+    for (node, &phi) in (1..)
+        .zip(phis)
+        .filter(|&(node, _)| sources[node] != node as u32)
+    {
         // What the root does not reach has only blank inputs, and undef may stand for poison.
-        let value = values.get(sources[node] as usize).copied().unwrap_or_else(|| function.undef(function.ty(phi)));
-        context.fired(function, phi, "belongs to a web of PHIs that carries one value", Some(value));
+        let value = values
+            .get(sources[node] as usize)
+            .copied()
+            .unwrap_or_else(|| function.undef(function.ty(phi)));
+        context.fired(
+            function,
+            phi,
+            "belongs to a web of PHIs that carries one value",
+            Some(value),
+        );
         function.replace_uses(phi, value);
         changed = true;
     }
-    for (_, &phi) in (1..).zip(phis).filter(|&(node, _)| sources[node] != node as u32) {
+    for (_, &phi) in (1..)
+        .zip(phis)
+        .filter(|&(node, _)| sources[node] != node as u32)
+    {
         function.erase(phi);
     }
     changed
@@ -140,7 +203,10 @@ fn collapse_webs(function: &mut Function, context: &mut Context, flow: &Flow, ph
 
 /// For each node, its ancestor just below the root; [`NONE`] if the root does not reach it.
 fn outermost_dominators(idoms: &[u32]) -> Vec<u32> {
-    let mut outermost: Vec<u32> = (0..).zip(idoms).map(|(node, &idom)| if idom == 0 { node } else { NONE }).collect();
+    let mut outermost: Vec<u32> = (0..)
+        .zip(idoms)
+        .map(|(node, &idom)| if idom == 0 { node } else { NONE })
+        .collect();
     let mut path = Vec::new();
     for start in (1..idoms.len()).filter(|&node| idoms[node] != NONE) {
         let mut node = start;
@@ -148,7 +214,8 @@ fn outermost_dominators(idoms: &[u32]) -> Vec<u32> {
             path.push(node);
             node = idoms[node] as usize;
         }
-        path.drain(..).for_each(|below| outermost[below] = outermost[node]);
+        path.drain(..)
+            .for_each(|below| outermost[below] = outermost[node]);
     }
     outermost
 }
@@ -176,7 +243,10 @@ fn erase_dead_webs(function: &mut Function, context: &mut Context, phis: &[Value
         while let Some((value, users)) = path.last_mut() {
             match users.next() {
                 None => drop(path.pop()),
-                Some(user) if !function.op(user).is_removable() || states[user.index()] == Liveness::Live => {
+                Some(user)
+                    if !function.op(user).is_removable()
+                        || states[user.index()] == Liveness::Live =>
+                {
                     live.push(*value);
                     path.clear();
                 }
@@ -194,12 +264,19 @@ fn erase_dead_webs(function: &mut Function, context: &mut Context, phis: &[Value
                 live.extend(function.operands(value).filter(|_| visited.len() > 1));
             }
         }
-        dead.extend(visited.drain(..).filter(|value| states[value.index()] == Liveness::Visited));
+        dead.extend(
+            visited
+                .drain(..)
+                .filter(|value| states[value.index()] == Liveness::Visited),
+        );
     }
     drop(path);
 
     let mut orphans = Vec::new();
-    for &value in dead.iter().filter(|&&value| function.op(value) == Opcode::Phi) {
+    for &value in dead
+        .iter()
+        .filter(|&&value| function.op(value) == Opcode::Phi)
+    {
         context.fired(function, value, "is never read", None);
     }
     for &value in &dead {

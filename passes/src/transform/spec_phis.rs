@@ -25,7 +25,10 @@ pub fn run(function: &mut Function, context: &mut Context) {
         return;
     }
     let flow = context.flow(function);
-    let has_candidate = |&block: &Block| function.edge_count(block) > 1 && function.phis(block).any(|phi| is_candidate(function, phi));
+    let has_candidate = |&block: &Block| {
+        function.edge_count(block) > 1
+            && function.phis(block).any(|phi| is_candidate(function, phi))
+    };
     let blocks: Vec<Block> = flow.order.iter().copied().filter(has_candidate).collect();
     if blocks.is_empty() {
         return;
@@ -35,7 +38,12 @@ pub fn run(function: &mut Function, context: &mut Context) {
     for block in blocks {
         let objection = if flow.is_header(block) {
             Some("its block is a loop header")
-        } else if !function.incoming_edges(block).all(|edge| matches!(function.op(function.user(edge)), Opcode::Br | Opcode::Switch)) {
+        } else if !function.incoming_edges(block).all(|edge| {
+            matches!(
+                function.op(function.user(edge)),
+                Opcode::Br | Opcode::Switch
+            )
+        }) {
             Some("an edge into its block cannot be split")
         } else {
             None
@@ -49,25 +57,52 @@ pub fn run(function: &mut Function, context: &mut Context) {
 
 /// It has an integer constant, and all its users come after it in its block.
 fn is_candidate(function: &Function, phi: Value) -> bool {
-    let is_local = |user| function.block_of(user) == function.block_of(phi) && function.op(user) != Opcode::Phi;
-    function.use_count(phi) > 0 && function.operands(phi).any(|input| function.op(input) == Opcode::Int) && function.users(phi).all(is_local)
+    let is_local = |user| {
+        function.block_of(user) == function.block_of(phi) && function.op(user) != Opcode::Phi
+    };
+    function.use_count(phi) > 0
+        && function
+            .operands(phi)
+            .any(|input| function.op(input) == Opcode::Int)
+        && function.users(phi).all(is_local)
 }
 
 /// The instructions of `block` that are worth copying.
-fn choose(function: &Function, context: &mut Context, unsafe_sets: &UnsafeSets, block: Block, objection: Option<&str>) -> HashSet<Value> {
+fn choose(
+    function: &Function,
+    context: &mut Context,
+    unsafe_sets: &UnsafeSets,
+    block: Block,
+    objection: Option<&str>,
+) -> HashSet<Value> {
     let mut copied = HashSet::new();
-    let mut phis: SmallVec<[Value; 4]> = function.phis(block).filter(|&phi| is_candidate(function, phi)).collect();
-    phis.retain(|&mut phi| match (objection, function.users(phi).find(|&user| unsafe_sets.contains(user))) {
-        (Some(why), _) => {
-            context.refused(function, phi, why, None);
-            false
+    let mut phis: SmallVec<[Value; 4]> = function
+        .phis(block)
+        .filter(|&phi| is_candidate(function, phi))
+        .collect();
+    phis.retain(|&mut phi| {
+        match (
+            objection,
+            function.users(phi).find(|&user| unsafe_sets.contains(user)),
+        ) {
+            (Some(why), _) => {
+                context.refused(function, phi, why, None);
+                false
+            }
+            (None, Some(user)) => {
+                let cause = context
+                    .is_explaining()
+                    .then(|| unsafe_sets.cause(function, user));
+                context.refused(
+                    function,
+                    phi,
+                    "a user is, or depends on, an instruction that cannot run early",
+                    cause,
+                );
+                false
+            }
+            (None, None) => true,
         }
-        (None, Some(user)) => {
-            let cause = context.is_explaining().then(|| unsafe_sets.cause(function, user));
-            context.refused(function, phi, "a user is, or depends on, an instruction that cannot run early", cause);
-            false
-        }
-        (None, None) => true,
     });
     if phis.len() > 1 {
         // A PHI is weighed after those that feed its users, whose copies it then gets for free.
@@ -81,13 +116,33 @@ fn choose(function: &Function, context: &mut Context, unsafe_sets: &UnsafeSets, 
         if !context.work.spend(edges.len() * function.use_count(phi)) {
             break;
         }
-        let Some(saving) = saving(function, context, phi, &edges) else { continue };
-        let Some(needed) = dependencies(function, context, phi, &copied) else { break };
-        let each: u64 = needed.iter().map(|&instruction| u64::from(context.target.copy_cost(operation(function, instruction), width(function, instruction)))).sum();
+        let Some(saving) = saving(function, context, phi, &edges) else {
+            continue;
+        };
+        let Some(needed) = dependencies(function, context, phi, &copied) else {
+            break;
+        };
+        let each: u64 = needed
+            .iter()
+            .map(|&instruction| {
+                u64::from(context.target.copy_cost(
+                    operation(function, instruction),
+                    width(function, instruction),
+                ))
+            })
+            .sum();
         let cost = each.saturating_mul(edges.len() as u64 - 1);
         if cost > saving {
-            context.refused(function, phi, format_args!("on {target} the copies would cost {cost} and save {saving}"), None);
-        } else if needed.iter().all(|&instruction| function.ty(instruction) != Type::UNKNOWN) {
+            context.refused(
+                function,
+                phi,
+                format_args!("on {target} the copies would cost {cost} and save {saving}"),
+                None,
+            );
+        } else if needed
+            .iter()
+            .all(|&instruction| function.ty(instruction) != Type::UNKNOWN)
+        {
             context.fired(function, phi, format_args!("its users were copied into its predecessors, which on {target} costs {cost} and saves {saving}"), None);
             copied.extend(needed);
         }
@@ -97,21 +152,31 @@ fn choose(function: &Function, context: &mut Context, unsafe_sets: &UnsafeSets, 
 
 /// Each predecessor once, with the index of one of its edges.
 fn distinct_edges(function: &Function, block: Block) -> SmallVec<[(Block, usize); 4]> {
-    let mut edges: SmallVec<[(Block, usize); 4]> = function.predecessors(block).into_iter().zip(0..).collect();
+    let mut edges: SmallVec<[(Block, usize); 4]> =
+        function.predecessors(block).into_iter().zip(0..).collect();
     edges.sort_unstable();
     edges.dedup_by_key(|edge| edge.0);
     edges
 }
 
 /// What folding the constants of `phi` into its users saves, unless one of them would lose by it.
-fn saving(function: &Function, context: &mut Context, phi: Value, edges: &[(Block, usize)]) -> Option<u64> {
+fn saving(
+    function: &Function,
+    context: &mut Context,
+    phi: Value,
+    edges: &[(Block, usize)],
+) -> Option<u64> {
     let (target, bits) = (context.target, function.ty(phi).int_bits()?);
     let (mut saving, mut costs_anything) = (0, false);
     for constant in edges.iter().map(|&(_, edge)| function.operand(phi, edge)) {
-        let Some(value) = function.signed(constant) else { continue };
+        let Some(value) = function.signed(constant) else {
+            continue;
+        };
         let immediate = Immediate { bits, value };
         let built = u64::from(target.build_cost(immediate));
-        let real_uses = function.uses(phi).filter(|&place| function.op(function.user(place)) != Opcode::Debug);
+        let real_uses = function
+            .uses(phi)
+            .filter(|&place| function.op(function.user(place)) != Opcode::Debug);
         let folded: u64 = real_uses
             .map(|place| {
                 let user = function.user(place);
@@ -126,25 +191,44 @@ fn saving(function: &Function, context: &mut Context, phi: Value, edges: &[(Bloc
             .sum();
         if folded > built {
             let name = target.name();
-            context.refused(function, phi, format_args!("on {name} a constant costs {folded} in its users but {built} alone"), Some(constant));
+            context.refused(
+                function,
+                phi,
+                format_args!("on {name} a constant costs {folded} in its users but {built} alone"),
+                Some(constant),
+            );
             return None;
         }
         saving += built - folded;
         costs_anything |= built > 0;
     }
     if !costs_anything {
-        context.refused(function, phi, format_args!("on {} its constants cost nothing", target.name()), None);
+        context.refused(
+            function,
+            phi,
+            format_args!("on {} its constants cost nothing", target.name()),
+            None,
+        );
     }
     costs_anything.then_some(saving)
 }
 
 /// The users of `phi` and what they need from their block, but for those already paid for.
-fn dependencies(function: &Function, context: &mut Context, phi: Value, paid: &HashSet<Value>) -> Option<HashSet<Value>> {
+fn dependencies(
+    function: &Function,
+    context: &mut Context,
+    phi: Value,
+    paid: &HashSet<Value>,
+) -> Option<HashSet<Value>> {
     let block = function.block_of(phi);
     let mut needed = HashSet::new();
     let mut pending: Vec<Value> = function.users(phi).collect();
     while let Some(value) = pending.pop() {
-        if function.block_of(value) == block && function.op(value) != Opcode::Phi && !paid.contains(&value) && needed.insert(value) {
+        if function.block_of(value) == block
+            && function.op(value) != Opcode::Phi
+            && !paid.contains(&value)
+            && needed.insert(value)
+        {
             context.work.spend(1).then_some(())?;
             pending.extend(function.operands(value));
         }
@@ -154,14 +238,22 @@ fn dependencies(function: &Function, context: &mut Context, phi: Value, paid: &H
 
 fn speculate(function: &mut Function, block: Block, copied: &HashSet<Value>) {
     split_critical_edges(function, block);
-    let originals: Vec<Value> = function.body(block).filter(|instruction| copied.contains(instruction)).collect();
+    let originals: Vec<Value> = function
+        .body(block)
+        .filter(|instruction| copied.contains(instruction))
+        .collect();
     let sources = function.predecessors(block);
     // For each original, its value on each edge.
     let mut copies: HashMap<Value, SmallVec<[Value; 4]>> = HashMap::new();
     for &original in &originals {
         let mut values = SmallVec::new();
         for (edge, &source) in sources.iter().enumerate() {
-            let on_edge = |operand| copies.get(&operand).map_or_else(|| function.translate(operand, block, edge), |values| values[edge]);
+            let on_edge = |operand| {
+                copies.get(&operand).map_or_else(
+                    || function.translate(operand, block, edge),
+                    |values| values[edge],
+                )
+            };
             let operands: SmallVec<[Value; 4]> = function.operands(original).map(on_edge).collect();
             values.push(simplify(function, original, &operands).unwrap_or_else(|| {
                 let copy = function.copy(original, |index, _| operands[index]);
@@ -178,16 +270,25 @@ fn speculate(function: &mut Function, block: Block, copied: &HashSet<Value>) {
             function.inherit_name(phi, original);
             function.replace_uses(original, phi);
         }
-        leftovers.extend(function.operands(original).chain(copies[&original].iter().copied()));
+        leftovers.extend(
+            function
+                .operands(original)
+                .chain(copies[&original].iter().copied()),
+        );
         function.erase(original);
     }
-    leftovers.into_iter().for_each(|value| function.sweep(value));
+    leftovers
+        .into_iter()
+        .for_each(|value| function.sweep(value));
 }
 
 /// Leaves `block` with one edge from each predecessor, and that the predecessor's only way out.
 fn split_critical_edges(function: &mut Function, block: Block) {
     let mut landings: HashMap<Block, Block> = HashMap::new();
-    let mut edges: Vec<_> = function.incoming_edges(block).filter(|&edge| function.jump_target(function.source(edge)).is_none()).collect();
+    let mut edges: Vec<_> = function
+        .incoming_edges(block)
+        .filter(|&edge| function.jump_target(function.source(edge)).is_none())
+        .collect();
     edges.reverse();
     for edge in edges {
         let source = function.source(edge);
@@ -201,17 +302,25 @@ fn split_critical_edges(function: &mut Function, block: Block) {
     }
     let mut seen = HashSet::new();
     function.retain_entries(block, |source| seen.insert(source));
-    function.map_sources(block, |source| landings.get(&source).copied().unwrap_or(source));
+    function.map_sources(block, |source| {
+        landings.get(&source).copied().unwrap_or(source)
+    });
 }
 
 fn is_commutative_intrinsic(function: &Function, call: Value) -> bool {
-    matches!(function.facts_of(call).intrinsic(), Some(Intrinsic::AddWithOverflow | Intrinsic::MulWithOverflow | Intrinsic::MinMax))
+    matches!(
+        function.facts_of(call).intrinsic(),
+        Some(Intrinsic::AddWithOverflow | Intrinsic::MulWithOverflow | Intrinsic::MinMax)
+    )
 }
 
 /// The width that an instruction works at: that of its widest integer, or of a pointer.
 fn width(function: &Function, instruction: Value) -> u32 {
     let values = function.operands(instruction).chain([instruction]);
-    values.filter_map(|value| function.ty(value).int_bits()).max().unwrap_or(32)
+    values
+        .filter_map(|value| function.ty(value).int_bits())
+        .max()
+        .unwrap_or(32)
 }
 
 fn operation(function: &Function, instruction: Value) -> Operation {
@@ -232,8 +341,14 @@ fn operation(function: &Function, instruction: Value) -> Operation {
         ZExt => Operation::ZeroExtend,
         SExt => Operation::SignExtend,
         PtrToInt | PtrToAddr | IntToPtr | BitCast => Operation::NoOpCast,
-        GetElementPtr => Operation::Address { constant_offset: function.operands(instruction).skip(1).all(|index| function.op(index) == Int) },
-        FAdd | FSub | FMul | FDiv | FRem | FNeg | FCmp | FPTrunc | FPExt | FPToUI | FPToSI | UIToFP | SIToFP => Operation::Float,
+        GetElementPtr => Operation::Address {
+            constant_offset: function
+                .operands(instruction)
+                .skip(1)
+                .all(|index| function.op(index) == Int),
+        },
+        FAdd | FSub | FMul | FDiv | FRem | FNeg | FCmp | FPTrunc | FPExt | FPToUI | FPToSI
+        | UIToFP | SIToFP => Operation::Float,
         ExtractValue | InsertValue => Operation::Aggregate,
         ExtractElement => Operation::Vector,
         Freeze => Operation::Freeze,

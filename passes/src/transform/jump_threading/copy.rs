@@ -16,12 +16,19 @@ struct Variable {
 }
 
 /// Adds every block that was made or changed to `touched`.
-pub(super) fn apply(function: &mut Function, context: &mut Context, plans: &[Plan], touched: &mut Vec<Block>) {
+pub(super) fn apply(
+    function: &mut Function,
+    context: &mut Context,
+    plans: &[Plan],
+    touched: &mut Vec<Block>,
+) {
     if plans.is_empty() {
         return;
     }
     let mut variables = Vec::new();
-    plans.iter().for_each(|plan| thread(function, plan, &mut variables, touched));
+    plans
+        .iter()
+        .for_each(|plan| thread(function, plan, &mut variables, touched));
     let flow = Flow::of(function);
     let mut ssa = SsaBuilder::new(&flow);
     for variable in &variables {
@@ -30,23 +37,54 @@ pub(super) fn apply(function: &mut Function, context: &mut Context, plans: &[Pla
     context.adopt_flow(function, flow);
 }
 
-fn thread(function: &mut Function, plan: &Plan, variables: &mut Vec<Variable>, touched: &mut Vec<Block>) {
+fn thread(
+    function: &mut Function,
+    plan: &Plan,
+    variables: &mut Vec<Variable>,
+    touched: &mut Vec<Block>,
+) {
     let head = plan.chain[0];
-    let results = plan.chain.iter().flat_map(|&block| function.instructions(block)).filter(|&at| function.ty(at) != Type::VOID);
+    let results = plan
+        .chain
+        .iter()
+        .flat_map(|&block| function.instructions(block))
+        .filter(|&at| function.ty(at) != Type::VOID);
     let first_variable = variables.len();
-    variables.extend(results.map(|original| Variable { original, copies: SmallVec::new() }));
+    variables.extend(results.map(|original| Variable {
+        original,
+        copies: SmallVec::new(),
+    }));
 
     // Every edge from a source moves, with its index among the head's entries.
     let target_of: HashMap<Block, Block> = plan.threads.iter().copied().collect();
-    let mut entries: Vec<(Block, Block, usize)> = function.predecessors(head).into_iter().zip(0..).filter_map(|(source, edge)| Some((*target_of.get(&source)?, source, edge))).collect();
+    let mut entries: Vec<(Block, Block, usize)> = function
+        .predecessors(head)
+        .into_iter()
+        .zip(0..)
+        .filter_map(|(source, edge)| Some((*target_of.get(&source)?, source, edge)))
+        .collect();
     entries.sort_by_key(|entry| entry.0);
-    let edges: Vec<Use> = function.incoming_edges(head).filter(|&edge| target_of.contains_key(&function.source(edge))).collect();
+    let edges: Vec<Use> = function
+        .incoming_edges(head)
+        .filter(|&edge| target_of.contains_key(&function.source(edge)))
+        .collect();
 
     let mut copy_for: HashMap<Block, Block> = HashMap::new();
     for group in entries.chunk_by(|a, b| a.0 == b.0) {
         let target = group[0].0;
-        let mut copier = Copier { function, copies: HashMap::new() };
-        let first = copier.chain(&plan.chain, group.iter().map(|&(_, source, edge)| (source, edge)).collect(), target, touched);
+        let mut copier = Copier {
+            function,
+            copies: HashMap::new(),
+        };
+        let first = copier.chain(
+            &plan.chain,
+            group
+                .iter()
+                .map(|&(_, source, edge)| (source, edge))
+                .collect(),
+            target,
+            touched,
+        );
         copy_for.insert(target, first);
         for variable in &mut variables[first_variable..] {
             variable.copies.push(copier.copies[&variable.original]);
@@ -56,7 +94,12 @@ fn thread(function: &mut Function, plan: &Plan, variables: &mut Vec<Variable>, t
         function.retarget(edge, copy_for[&target_of[&function.source(edge)]]);
     }
     function.retain_entries(head, |source| !target_of.contains_key(&source));
-    touched.extend(plan.chain.iter().copied().chain(function.distinct_successors(plan.chain[plan.chain.len() - 1])));
+    touched.extend(
+        plan.chain
+            .iter()
+            .copied()
+            .chain(function.distinct_successors(plan.chain[plan.chain.len() - 1])),
+    );
 }
 
 struct Copier<'a> {
@@ -67,7 +110,13 @@ struct Copier<'a> {
 impl Copier<'_> {
     /// Copies `chain` so that it ends in a jump to `target`, and returns the first copy. Its PHIs
     /// get `entries`: a source, and an index among the original's entries.
-    fn chain(&mut self, chain: &[Block], mut entries: SmallVec<[(Block, usize); 4]>, target: Block, touched: &mut Vec<Block>) -> Block {
+    fn chain(
+        &mut self,
+        chain: &[Block],
+        mut entries: SmallVec<[(Block, usize); 4]>,
+        target: Block,
+        touched: &mut Vec<Block>,
+    ) -> Block {
         let first = self.function.new_block(chain[chain.len() - 1]);
         let mut copy = first;
         for (position, &block) in chain.iter().enumerate() {
@@ -112,7 +161,11 @@ impl Copier<'_> {
             let new = self.function.new_empty_phi(copy, self.function.ty(phi));
             for &(source, edge) in entries {
                 let input = self.function.operand(phi, edge);
-                self.function.push_entry(new, source, self.copies.get(&input).copied().unwrap_or(input));
+                self.function.push_entry(
+                    new,
+                    source,
+                    self.copies.get(&input).copied().unwrap_or(input),
+                );
             }
             self.copies.insert(phi, new);
         }
@@ -123,7 +176,9 @@ impl Copier<'_> {
     }
 
     fn copy_into(&mut self, instruction: Value, block: Block) -> Value {
-        let new = self.function.copy(instruction, |_, operand| self.copies.get(&operand).copied().unwrap_or(operand));
+        let new = self.function.copy(instruction, |_, operand| {
+            self.copies.get(&operand).copied().unwrap_or(operand)
+        });
         self.function.append(new, block);
         new
     }
@@ -131,20 +186,33 @@ impl Copier<'_> {
     /// Gives the PHIs of `exit` an entry for a new edge from `copy`, like that from `original`.
     fn add_entries(&mut self, original: Block, copy: Block, exit: Block) {
         if let Some(like) = self.function.edge_index(original, exit) {
-            self.function.copy_entries(exit, like, copy, |value| self.copies.get(&value).copied().unwrap_or(value));
+            self.function.copy_entries(exit, like, copy, |value| {
+                self.copies.get(&value).copied().unwrap_or(value)
+            });
         }
     }
 }
 
 /// Gives each use of the original whichever of it and its copies reaches that use.
-fn mend(function: &mut Function, flow: &Flow, ssa: &mut SsaBuilder, variable: &Variable, touched: &mut Vec<Block>) {
-    let Variable { original, ref copies } = *variable;
+fn mend(
+    function: &mut Function,
+    flow: &Flow,
+    ssa: &mut SsaBuilder,
+    variable: &Variable,
+    touched: &mut Vec<Block>,
+) {
+    let Variable {
+        original,
+        ref copies,
+    } = *variable;
     let home = function.block_of(original);
     let place_of = |function: &Function, place: Use| match function.op(function.user(place)) {
         Opcode::Phi => function.edge_block(place),
         _ => function.block_of(function.user(place)),
     };
-    let is_far = |&place: &Use| place_of(function, place) != home && flow.is_reachable(place_of(function, place));
+    let is_far = |&place: &Use| {
+        place_of(function, place) != home && flow.is_reachable(place_of(function, place))
+    };
     let mut uses: SmallVec<[Use; 8]> = function.uses(original).filter(is_far).collect();
     if uses.is_empty() {
         return;
@@ -152,7 +220,13 @@ fn mend(function: &mut Function, flow: &Flow, ssa: &mut SsaBuilder, variable: &V
     // Debug uses come last, to take what PHIs the real uses have caused.
     uses.sort_by_key(|&place| function.op(function.user(place)) == Opcode::Debug);
     let missing = function.poison(function.ty(original));
-    ssa.start(copies.iter().chain([&original]).map(|&value| (function.block_of(value), value)), missing);
+    ssa.start(
+        copies
+            .iter()
+            .chain([&original])
+            .map(|&value| (function.block_of(value), value)),
+        missing,
+    );
     for place in uses {
         let block = place_of(function, place);
         let value = match function.op(function.user(place)) {

@@ -56,9 +56,21 @@ pub fn run(function: &mut Function, context: &mut Context) {
     loop {
         let flow = context.flow(function);
         let claims = vec![Claim::Free; function.block_count()];
-        let mut planner = Planner { function, context, flow: &flow, trail: Trail::default(), claims, plans: Vec::new(), folded: Vec::new() };
+        let mut planner = Planner {
+            function,
+            context,
+            flow: &flow,
+            trail: Trail::default(),
+            claims,
+            plans: Vec::new(),
+            folded: Vec::new(),
+        };
         flow.order.iter().for_each(|&block| planner.visit(block));
-        let Planner { plans, folded: mut touched, .. } = planner;
+        let Planner {
+            plans,
+            folded: mut touched,
+            ..
+        } = planner;
         if plans.is_empty() && touched.is_empty() {
             return;
         }
@@ -86,10 +98,15 @@ impl Planner<'_, '_> {
     fn visit(&mut self, block: Block) {
         let function = &*self.function;
         let branch = function.terminator(block);
-        if !matches!(function.op(branch), Opcode::Br | Opcode::Switch) || function.operand_count(branch) == 1 {
+        if !matches!(function.op(branch), Opcode::Br | Opcode::Switch)
+            || function.operand_count(branch) == 1
+        {
             return;
         }
-        let first = function.successors(block).next().expect("a branch has a target");
+        let first = function
+            .successors(block)
+            .next()
+            .expect("a branch has a target");
         if function.successors(block).all(|target| target == first) {
             return self.fold(block, first);
         }
@@ -101,8 +118,12 @@ impl Planner<'_, '_> {
         if let Some(target) = self.trail.decide(self.function, &mut self.context.work) {
             self.fold(block, target);
         } else if let Some(plan) = self.search(MOST_INNER_JOINS) {
-            plan.chain.iter().for_each(|block| self.claims[block.index()] = Claim::Copied);
-            plan.threads.iter().for_each(|(source, _)| self.claims[source.index()] = Claim::Redirected);
+            plan.chain
+                .iter()
+                .for_each(|block| self.claims[block.index()] = Claim::Copied);
+            plan.threads
+                .iter()
+                .for_each(|(source, _)| self.claims[source.index()] = Claim::Redirected);
             self.plans.push(plan);
         }
     }
@@ -110,8 +131,15 @@ impl Planner<'_, '_> {
     fn fold(&mut self, block: Block, target: Block) {
         let function = &mut *self.function;
         let targets = function.distinct_successors(block);
-        if self.claims[block.index()] == Claim::Free && self.context.work.spend(entries_of(function, &targets)) {
-            self.context.fired(function, function.terminator(block), "always goes the same way", Some(function.label(target)));
+        if self.claims[block.index()] == Claim::Free
+            && self.context.work.spend(entries_of(function, &targets))
+        {
+            self.context.fired(
+                function,
+                function.terminator(block),
+                "always goes the same way",
+                Some(function.label(target)),
+            );
             self.folded.extend([block].into_iter().chain(targets));
             function.fold_terminator(block, target);
         }
@@ -129,11 +157,14 @@ impl Planner<'_, '_> {
         }
         let (mut threads, mut undecided) = (Vec::new(), SmallVec::<[_; 4]>::new());
         for (edge, source) in self.function.predecessors(head).into_iter().enumerate() {
-            self.trail.push(self.function, source, edge, &mut self.context.work);
+            self.trail
+                .push(self.function, source, edge, &mut self.context.work);
             self.trail.extend_to_join(self.function, self.flow);
             match self.trail.decide(self.function, &mut self.context.work) {
                 Some(target) => threads.push((source, target)),
-                None if self.trail.stopped_at_phi() && joins_left > 0 => undecided.push((edge, source)),
+                None if self.trail.stopped_at_phi() && joins_left > 0 => {
+                    undecided.push((edge, source))
+                }
                 None => {}
             }
             self.trail.truncate(length);
@@ -142,7 +173,8 @@ impl Planner<'_, '_> {
             return self.plan(threads);
         }
         undecided.into_iter().find_map(|(edge, source)| {
-            self.trail.push(self.function, source, edge, &mut self.context.work);
+            self.trail
+                .push(self.function, source, edge, &mut self.context.work);
             self.trail.extend_to_join(self.function, self.flow);
             let plan = self.search(joins_left - 1);
             self.trail.truncate(length);
@@ -156,45 +188,80 @@ impl Planner<'_, '_> {
         let chain: SmallVec<[Block; 4]> = self.trail.blocks().rev().collect();
         let branch = function.terminator(chain[chain.len() - 1]);
         // What another plan has claimed is left for the next round.
-        if chain.iter().any(|block| self.claims[block.index()] != Claim::Free) {
+        if chain
+            .iter()
+            .any(|block| self.claims[block.index()] != Claim::Free)
+        {
             return None;
         }
-        let cost = self.copy_cost(&chain).inspect_err(|&(why, culprit)| self.context.refused(function, branch, why, culprit)).ok()?;
+        let cost = self
+            .copy_cost(&chain)
+            .inspect_err(|&(why, culprit)| self.context.refused(function, branch, why, culprit))
+            .ok()?;
         threads.retain(|&(source, target)| {
             let terminator = function.terminator(source);
-            let why = if !matches!(function.op(terminator), Opcode::Br | Opcode::Switch | Opcode::Invoke) {
+            let why = if !matches!(
+                function.op(terminator),
+                Opcode::Br | Opcode::Switch | Opcode::Invoke
+            ) {
                 "the edge that decides it cannot be moved"
             } else if self.flow.is_header(target) {
                 "it is decided in favour of a loop header"
             } else {
                 return self.claims[source.index()] != Claim::Copied;
             };
-            self.context.refused(function, branch, why, Some(terminator));
+            self.context
+                .refused(function, branch, why, Some(terminator));
             false
         });
         threads.sort_unstable_by_key(|&(source, target)| (target, source));
         threads.dedup();
 
         let copies = threads.chunk_by(|a, b| a.1 == b.1).count();
-        let side_exits: SmallVec<[Block; 8]> = chain[..chain.len() - 1].iter().flat_map(|&block| function.successors(block)).collect();
-        let targets: SmallVec<[Block; 8]> = threads.chunk_by(|a, b| a.1 == b.1).map(|group| group[0].1).collect();
-        if copies == 0 || !self.context.work.spend(copies * entries_of(function, &side_exits) + entries_of(function, &targets)) {
+        let side_exits: SmallVec<[Block; 8]> = chain[..chain.len() - 1]
+            .iter()
+            .flat_map(|&block| function.successors(block))
+            .collect();
+        let targets: SmallVec<[Block; 8]> = threads
+            .chunk_by(|a, b| a.1 == b.1)
+            .map(|group| group[0].1)
+            .collect();
+        if copies == 0
+            || !self
+                .context
+                .work
+                .spend(copies * entries_of(function, &side_exits) + entries_of(function, &targets))
+        {
             return None;
         }
         if !self.context.growth.spend(copies * (cost + 1)) {
-            self.context.refused(function, branch, "the function has grown as much as it may", None);
+            self.context.refused(
+                function,
+                branch,
+                "the function has grown as much as it may",
+                None,
+            );
             return None;
         }
         for &(source, target) in &threads {
-            let message = ThreadedEdge { function, source, blocks: chain.len() };
-            self.context.fired(function, branch, message, Some(function.label(target)));
+            let message = ThreadedEdge {
+                function,
+                source,
+                blocks: chain.len(),
+            };
+            self.context
+                .fired(function, branch, message, Some(function.label(target)));
         }
         Some(Plan { chain, threads })
     }
 
     fn copy_cost(&self, chain: &[Block]) -> Result<usize, (&'static str, Option<Value>)> {
         let function = &*self.function;
-        let limit = if function.facts().contains(Facts::OPTSIZE) { LARGEST_COPY_FOR_SIZE } else { LARGEST_COPY };
+        let limit = if function.facts().contains(Facts::OPTSIZE) {
+            LARGEST_COPY_FOR_SIZE
+        } else {
+            LARGEST_COPY
+        };
         let last = chain[chain.len() - 1];
         let branch = function.terminator(last);
         let mut cost = 0;
@@ -202,16 +269,33 @@ impl Planner<'_, '_> {
             if function.phis(block).nth(MOST_PHIS).is_some() {
                 return Err(("too many PHIs would have to be copied", None));
             }
-            if block != last && function.successors(block).any(|target| self.flow.is_back_edge(block, target)) {
-                return Err(("the end of a loop would have to be copied", Some(function.terminator(block))));
+            if block != last
+                && function
+                    .successors(block)
+                    .any(|target| self.flow.is_back_edge(block, target))
+            {
+                return Err((
+                    "the end of a loop would have to be copied",
+                    Some(function.terminator(block)),
+                ));
             }
             for instruction in function.body(block).filter(|&at| at != branch) {
                 let op = function.op(instruction);
-                if !is_copyable(function, instruction) || op.is_terminator() && !matches!(op, Opcode::Br | Opcode::Switch) {
-                    return Err(("an instruction on the way must not be copied", Some(instruction)));
+                if !is_copyable(function, instruction)
+                    || op.is_terminator() && !matches!(op, Opcode::Br | Opcode::Switch)
+                {
+                    return Err((
+                        "an instruction on the way must not be copied",
+                        Some(instruction),
+                    ));
                 }
                 cost += match op {
-                    _ if op.is_pure() && function.use_count(instruction) == 1 && function.operand(branch, 0) == instruction => 0,
+                    _ if op.is_pure()
+                        && function.use_count(instruction) == 1
+                        && function.operand(branch, 0) == instruction =>
+                    {
+                        0
+                    }
                     Opcode::Br | Opcode::Switch => function.operand_count(instruction) / 2,
                     Opcode::Call => match function.facts_of(instruction).intrinsic() {
                         Some(Intrinsic::Lifetime) => 0,
@@ -233,7 +317,11 @@ impl Planner<'_, '_> {
 /// The work of finding or dropping one edge's entries in the PHIs of `blocks`.
 fn entries_of(function: &Function, blocks: &[Block]) -> usize {
     let has_phis = |&&block: &&Block| function.phis(block).next().is_some();
-    blocks.iter().filter(has_phis).map(|&block| function.edge_count(block) / 8 + 1).sum()
+    blocks
+        .iter()
+        .filter(has_phis)
+        .map(|&block| function.edge_count(block) / 8 + 1)
+        .sum()
 }
 
 struct ThreadedEdge<'a> {
@@ -246,6 +334,11 @@ impl std::fmt::Display for ThreadedEdge<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let source = self.function.describe_block(self.source);
         let blocks = if self.blocks == 1 { "block" } else { "blocks" };
-        write!(f, "is decided on the way from {}, which now has its own copy of {} {blocks}", String::from_utf8_lossy(&source), self.blocks)
+        write!(
+            f,
+            "is decided on the way from {}, which now has its own copy of {} {blocks}",
+            String::from_utf8_lossy(&source),
+            self.blocks
+        )
     }
 }

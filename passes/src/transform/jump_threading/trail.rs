@@ -51,8 +51,12 @@ pub fn may_be_known(function: &Function, condition: Value, block: Block) -> bool
             Opcode::Phi => true,
             _ if function.use_count(value) > 1 && function.block_of(value) != block => true,
             op if is_evaluated(op) && depth > 0 => {
-                let mut variables = function.operands(value).filter(|&operand| !function.op(operand).is_constant()).peekable();
-                variables.peek().is_none() || variables.any(|operand| depends(function, operand, block, depth - 1))
+                let mut variables = function
+                    .operands(value)
+                    .filter(|&operand| !function.op(operand).is_constant())
+                    .peekable();
+                variables.peek().is_none()
+                    || variables.any(|operand| depends(function, operand, block, depth - 1))
             }
             _ => false,
         }
@@ -61,14 +65,23 @@ pub fn may_be_known(function: &Function, condition: Value, block: Block) -> bool
 }
 
 fn is_evaluated(op: Opcode) -> bool {
-    op.is_integer_binary() || op.is_cast() || matches!(op, Opcode::ICmp | Opcode::FCmp | Opcode::Select | Opcode::ExtractValue | Opcode::Freeze)
+    op.is_integer_binary()
+        || op.is_cast()
+        || matches!(
+            op,
+            Opcode::ICmp | Opcode::FCmp | Opcode::Select | Opcode::ExtractValue | Opcode::Freeze
+        )
 }
 
 impl Trail {
     pub fn start(&mut self, block: Block) {
         self.steps.clear();
         self.facts.clear();
-        self.steps.push(Step { block, edge: 0, facts: 0 });
+        self.steps.push(Step {
+            block,
+            edge: 0,
+            facts: 0,
+        });
     }
 
     pub fn len(&self) -> usize {
@@ -100,10 +113,16 @@ impl Trail {
     /// Goes back along the edge from `source`, which has this index.
     pub fn push(&mut self, function: &Function, source: Block, edge: usize, work: &mut Budget) {
         let (target, terminator) = (self.top(), function.terminator(source));
-        self.steps.push(Step { block: source, edge, facts: self.facts.len() });
+        self.steps.push(Step {
+            block: source,
+            edge,
+            facts: self.facts.len(),
+        });
         let count = function.operand_count(terminator);
         if count > 1 && work.spend(count / 8) {
-            let mut edges = (0..count).map(|index| function.use_at(terminator, index)).filter(|&place| function.edge_block(place) == target);
+            let mut edges = (0..count)
+                .map(|index| function.use_at(terminator, index))
+                .filter(|&place| function.edge_block(place) == target);
             if let (Some(only), None) = (edges.next(), edges.next()) {
                 self.learn_from(function, only);
             }
@@ -113,8 +132,17 @@ impl Trail {
     /// Goes back for as long as there is only one way.
     pub fn extend_to_join(&mut self, function: &Function, flow: &Flow) {
         for _ in 0..LONGEST_RUN {
-            let Some(edge) = function.only_edge(self.top()).filter(|_| !flow.is_header(self.top())) else { return };
-            self.steps.push(Step { block: function.source(edge), edge: 0, facts: self.facts.len() });
+            let Some(edge) = function
+                .only_edge(self.top())
+                .filter(|_| !flow.is_header(self.top()))
+            else {
+                return;
+            };
+            self.steps.push(Step {
+                block: function.source(edge),
+                edge: 0,
+                facts: self.facts.len(),
+            });
             self.learn_from(function, edge);
         }
     }
@@ -123,9 +151,17 @@ impl Trail {
     fn learn_from(&mut self, function: &Function, edge: Use) {
         let (terminator, index) = (function.user(edge), function.operand_index(edge));
         match function.op(terminator) {
-            Opcode::Br if index > 0 => self.learn(function, function.operand(terminator, 0), index == 1, DEEPEST_FACT),
+            Opcode::Br if index > 0 => self.learn(
+                function,
+                function.operand(terminator, 0),
+                index == 1,
+                DEEPEST_FACT,
+            ),
             Opcode::Switch if index == 1 => self.facts.push(Fact::NoCase(terminator)),
-            Opcode::Switch => self.facts.push(Fact::Equals(function.operand(terminator, 0), function.operand(terminator, index - 1))),
+            Opcode::Switch => self.facts.push(Fact::Equals(
+                function.operand(terminator, 0),
+                function.operand(terminator, index - 1),
+            )),
             _ => {}
         }
     }
@@ -136,8 +172,20 @@ impl Trail {
         let is = |index, truth| function.unsigned(operand(index)) == Some(u128::from(truth));
         let parts: &[(usize, bool)] = match function.op(condition) {
             Opcode::ICmp => {
-                let (predicate, value, bound) = comparison(function, function.int_predicate(condition), operand(0), operand(1));
-                if predicate == if truth { IntPredicate::EQ } else { IntPredicate::NE } && matches!(function.op(bound), Opcode::Int | Opcode::Null) {
+                let (predicate, value, bound) = comparison(
+                    function,
+                    function.int_predicate(condition),
+                    operand(0),
+                    operand(1),
+                );
+                if predicate
+                    == if truth {
+                        IntPredicate::EQ
+                    } else {
+                        IntPredicate::NE
+                    }
+                    && matches!(function.op(bound), Opcode::Int | Opcode::Null)
+                {
                     self.facts.push(Fact::Equals(value, bound));
                 }
                 return;
@@ -150,28 +198,48 @@ impl Trail {
             Opcode::Xor if is(1, true) => &[(0, !truth)],
             _ => return,
         };
-        parts.iter().for_each(|&(index, truth)| self.learn(function, operand(index), truth, depth - 1));
+        parts
+            .iter()
+            .for_each(|&(index, truth)| self.learn(function, operand(index), truth, depth - 1));
     }
 
     /// The successor that the branch takes at the end of this trail.
     pub fn decide(&mut self, function: &mut Function, work: &mut Budget) -> Option<Block> {
         self.stopped_at_phi = false;
         let branch = function.terminator(self.steps[0].block);
-        let value = self.evaluate(function, function.operand(branch, 0), DEEPEST_QUESTION, work);
+        let value = self.evaluate(
+            function,
+            function.operand(branch, 0),
+            DEEPEST_QUESTION,
+            work,
+        );
         let number = function.unsigned(value)?;
         let count = function.operand_count(branch);
         let label = if function.op(branch) == Opcode::Br {
             if number == 1 { 1 } else { 2 }
         } else {
             let mut cases = (2..count).step_by(2);
-            let are_numbers = work.spend(count / 8) && cases.clone().all(|case| function.op(function.operand(branch, case)) == Opcode::Int);
-            are_numbers.then(|| cases.find(|&case| function.operand(branch, case) == value).map_or(1, |case| case + 1))?
+            let are_numbers = work.spend(count / 8)
+                && cases
+                    .clone()
+                    .all(|case| function.op(function.operand(branch, case)) == Opcode::Int);
+            are_numbers.then(|| {
+                cases
+                    .find(|&case| function.operand(branch, case) == value)
+                    .map_or(1, |case| case + 1)
+            })?
         };
         Some(function.edge_block(function.use_at(branch, label)))
     }
 
     /// A constant that `value` is on this trail, or else the earliest value that it is the same as.
-    fn evaluate(&mut self, function: &mut Function, value: Value, depth: usize, work: &mut Budget) -> Value {
+    fn evaluate(
+        &mut self,
+        function: &mut Function,
+        value: Value,
+        depth: usize,
+        work: &mut Budget,
+    ) -> Value {
         let op = function.op(value);
         if op.is_constant() {
             return value;
@@ -184,9 +252,13 @@ impl Trail {
             }
         }
         if op == Opcode::Phi {
-            let at = self.blocks().position(|block| block == function.block_of(value));
+            let at = self
+                .blocks()
+                .position(|block| block == function.block_of(value));
             return match at.map(|at| self.steps.get(at + 1)) {
-                Some(Some(step)) => self.evaluate(function, function.operand(value, step.edge), depth, work),
+                Some(Some(step)) => {
+                    self.evaluate(function, function.operand(value, step.edge), depth, work)
+                }
                 at_top => {
                     self.stopped_at_phi |= at_top.is_some();
                     value
@@ -207,10 +279,17 @@ impl Trail {
             return literal.unwrap_or(value);
         }
         if let Some(simpler) = simplify(function, value, operands) {
-            return if operands.contains(&simpler) { simpler } else { self.evaluate(function, simpler, depth - 1, work) };
+            return if operands.contains(&simpler) {
+                simpler
+            } else {
+                self.evaluate(function, simpler, depth - 1, work)
+            };
         }
         if op == Opcode::ICmp && function.ty(value) == Type::BOOL {
-            let (predicate, written) = (function.int_predicate(value), [0, 1].map(|index| function.operand(value, index)));
+            let (predicate, written) = (
+                function.int_predicate(value),
+                [0, 1].map(|index| function.operand(value, index)),
+            );
             let mut implied = self.implied(function, predicate, operands[0], operands[1], work);
             if implied.is_none() && *operands != written {
                 implied = self.implied(function, predicate, written[0], written[1], work);
@@ -222,26 +301,54 @@ impl Trail {
 
     /// The integer that `value` is through PHIs alone.
     fn literal(&self, function: &Function, value: Value) -> Option<Value> {
-        let translated = self.steps.array_windows().fold(value, |value, [step, before]| function.translate(value, step.block, before.edge));
+        let translated = self
+            .steps
+            .array_windows()
+            .fold(value, |value, [step, before]| {
+                function.translate(value, step.block, before.edge)
+            });
         (function.op(translated) == Opcode::Int).then_some(translated)
     }
 
     /// The outcome of a comparison, if an earlier one settles it.
-    fn implied(&self, function: &Function, predicate: IntPredicate, a: Value, b: Value, work: &mut Budget) -> Option<bool> {
+    fn implied(
+        &self,
+        function: &Function,
+        predicate: IntPredicate,
+        a: Value,
+        b: Value,
+        work: &mut Budget,
+    ) -> Option<bool> {
         let (predicate, a, b) = comparison(function, predicate, a, b);
         self.facts.iter().find_map(|&fact| match fact {
             Fact::Holds(known, truth) if function.op(known) == Opcode::ICmp => {
                 let tested = function.int_predicate(known);
-                let (held, x, y) = comparison(function, if truth { tested } else { tested.negated() }, function.operand(known, 0), function.operand(known, 1));
+                let (held, x, y) = comparison(
+                    function,
+                    if truth { tested } else { tested.negated() },
+                    function.operand(known, 0),
+                    function.operand(known, 1),
+                );
                 match (function.unsigned(y), function.unsigned(b)) {
-                    (Some(limit), Some(bound)) if x == a => Range::satisfying(held, limit, function.ty(y).int_bits()?)?.decides(predicate, bound),
+                    (Some(limit), Some(bound)) if x == a => {
+                        Range::satisfying(held, limit, function.ty(y).int_bits()?)?
+                            .decides(predicate, bound)
+                    }
                     _ if (x, y) == (a, b) => follows(held, predicate),
                     _ if (x, y) == (b, a) => follows(held.swapped(), predicate),
                     _ => None,
                 }
             }
-            Fact::NoCase(switch) if function.operand(switch, 0) == a && predicate.is_equality() && work.spend(function.operand_count(switch) / 8) => {
-                function.operands(switch).skip(2).any(|case| case == b).then_some(predicate == IntPredicate::NE)
+            Fact::NoCase(switch)
+                if function.operand(switch, 0) == a
+                    && predicate.is_equality()
+                    && work.spend(function.operand_count(switch) / 8) =>
+            {
+                function
+                    .operands(switch)
+                    .skip(2)
+                    .any(|case| case == b)
+                    .then_some(predicate == IntPredicate::NE)
             }
             _ => None,
         })
@@ -249,8 +356,17 @@ impl Trail {
 }
 
 /// The same comparison, with any constant on the right.
-fn comparison(function: &Function, predicate: IntPredicate, a: Value, b: Value) -> (IntPredicate, Value, Value) {
-    if function.op(a).is_constant() { (predicate.swapped(), b, a) } else { (predicate, a, b) }
+fn comparison(
+    function: &Function,
+    predicate: IntPredicate,
+    a: Value,
+    b: Value,
+) -> (IntPredicate, Value, Value) {
+    if function.op(a).is_constant() {
+        (predicate.swapped(), b, a)
+    } else {
+        (predicate, a, b)
+    }
 }
 
 /// The outcome of `asked` for two operands of which `held` is true.
@@ -258,7 +374,11 @@ fn follows(held: IntPredicate, asked: IntPredicate) -> Option<bool> {
     if held.is_signed() != asked.is_signed() && !held.is_equality() && !asked.is_equality() {
         return None;
     }
-    let possible = [Ordering::Less, Ordering::Equal, Ordering::Greater].into_iter().filter(|&outcome| held.holds(outcome));
+    let possible = [Ordering::Less, Ordering::Equal, Ordering::Greater]
+        .into_iter()
+        .filter(|&outcome| held.holds(outcome));
     let mut answers = possible.map(|outcome| asked.holds(outcome));
-    answers.next().filter(|&first| answers.all(|answer| answer == first))
+    answers
+        .next()
+        .filter(|&first| answers.all(|answer| answer == first))
 }

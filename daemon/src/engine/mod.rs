@@ -1,0 +1,82 @@
+//! Optimises one module: its functions in parallel, through the cache, with the output streamed in
+//! order while later functions are still being worked on.
+
+mod keys;
+mod output;
+mod report;
+mod stored;
+mod worker;
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+
+use phid_cache::Session;
+use phid_ir::Module;
+use phid_passes::cost::Target;
+use phid_passes::{Pipeline, Settings, choose_target};
+
+use self::output::Output;
+pub use self::report::{Diagnostic, Error, Report};
+use self::worker::Worker;
+
+/// A task's share of the text: large enough to hide the cost of scheduling it, small enough that
+/// the last one does not keep the other threads waiting.
+const BATCH_BYTES: usize = 48 << 10;
+
+pub struct Job<'a> {
+    pub text: &'a [u8],
+    pub pipeline: &'a Pipeline,
+    /// Overrides the module's triple.
+    pub target: Option<Target>,
+    pub cache: Option<&'a Session>,
+    pub cancelled: &'a AtomicBool,
+}
+
+/// Takes the next pieces of the output.
+pub type Sink<'a> = dyn FnMut(&[&[u8]]) -> io::Result<()> + Send + 'a;
+
+/// Runs on the current rayon pool. After an error, what `sink` was given must be thrown away.
+/// If several functions are at fault, the error is that of the first.
+pub fn optimize(job: &Job, sink: &mut Sink) -> Result<Report, Error> {
+    let module = Module::index(job.text).map_err(|error| Error::in_text(job.text, &error))?;
+    let target = choose_target(job.target, &module);
+    let settings = Settings {
+        pipeline: job.pipeline,
+        target,
+        explain: false,
+        verify_each: false,
+    };
+    let worker = Worker::new(job, &module, settings);
+    let output = Output::new(&module, worker.labels(), Report::new(target), sink);
+
+    let batches = batches(&module);
+    if let [only] = &batches[..] {
+        output.deliver(0, worker.batch(only.clone()));
+    } else {
+        // First in, first out, so that batches end roughly in the order that they are written in.
+        rayon::scope_fifo(|scope| {
+            for (number, functions) in batches.into_iter().enumerate() {
+                let (worker, output) = (&worker, &output);
+                scope.spawn_fifo(move |_| {
+                    if !output.has_failed() {
+                        output.deliver(number, worker.batch(functions));
+                    }
+                });
+            }
+        });
+    }
+    output.finish()
+}
+
+fn batches(module: &Module) -> Vec<Range<usize>> {
+    let (mut batches, mut first, mut bytes) = (Vec::new(), 0, 0);
+    for function in 0..module.function_count() {
+        bytes += module.function_range(function).len();
+        if bytes >= BATCH_BYTES || function + 1 == module.function_count() {
+            batches.push(first..function + 1);
+            (first, bytes) = (function + 1, 0);
+        }
+    }
+    batches
+}
