@@ -1,0 +1,170 @@
+//! Reaching a daemon, and trying again when it goes away.
+
+use std::error::Error as _;
+use std::time::Duration;
+use std::{future, io};
+
+use hyper_util::rt::TokioIo;
+use phid_proto::{Home, http2};
+use tokio::net::UnixStream;
+use tokio::sync::Mutex;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Status};
+
+use crate::error::root_cause;
+use crate::{Config, Error, launch};
+
+/// Enough to outlast a daemon that gives way and a successor that is killed.
+const ATTEMPTS: u32 = 3;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A connection that is made when first needed, and that concurrent calls share.
+pub struct Client {
+    pub(crate) config: Config,
+    channel: Mutex<Option<Channel>>,
+}
+
+impl Client {
+    pub fn new(config: Config) -> Self {
+        let channel = Mutex::new(None);
+        Self { config, channel }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Connects now, starting the local daemon if it is not running.
+    pub async fn connect(&self) -> Result<(), Error> {
+        self.channel().await.map(drop)
+    }
+
+    /// Uses a connection that the caller has made to a daemon on this machine.
+    pub async fn connect_over(&self, stream: UnixStream) {
+        *self.channel.lock().await = Some(Self::channel_over(stream));
+    }
+
+    pub(crate) fn home(&self) -> Home {
+        Home(self.config.dir.clone())
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        self.config.server.is_none()
+    }
+
+    /// Makes a call, which must be safe to repeat, on a new connection if the daemon went away.
+    pub(crate) async fn call<T, F>(&self, call: impl Fn(Channel) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Status>>,
+    {
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            match call(self.channel().await?).await {
+                Ok(answer) => return Ok(answer),
+                Err(status) if is_lost(&status) && attempts < ATTEMPTS => self.disconnect().await,
+                Err(status) => return Err(self.explain(status)),
+            }
+        }
+    }
+
+    /// Makes a call without starting a daemon. Returns `None` if there is none to answer.
+    pub(crate) async fn call_if_running<T, F>(
+        &self,
+        call: impl FnOnce(Channel) -> F,
+    ) -> Result<Option<T>, Error>
+    where
+        F: Future<Output = Result<T, Status>>,
+    {
+        let channel = if self.is_local() {
+            match launch::connect(&self.home()) {
+                Ok(Some(stream)) => Self::channel_over(stream),
+                Ok(None) => return Ok(None),
+                Err(error) => return Err(self.unreachable(&error)),
+            }
+        } else {
+            self.channel().await?
+        };
+        match call(channel).await {
+            Ok(answer) => Ok(Some(answer)),
+            // It was on its way out.
+            Err(status)
+                if is_lost(&status) && self.is_local() && self.home().connect().is_err() =>
+            {
+                Ok(None)
+            }
+            Err(status) => Err(self.explain(status)),
+        }
+    }
+
+    pub(crate) async fn disconnect(&self) {
+        *self.channel.lock().await = None;
+    }
+
+    async fn channel(&self) -> Result<Channel, Error> {
+        let mut slot = self.channel.lock().await;
+        if let Some(channel) = &*slot {
+            return Ok(channel.clone());
+        }
+        let channel = match &self.config.server {
+            Some(url) => {
+                let malformed = || self.unreachable(&io::Error::other("not `grpc://HOST:PORT`"));
+                let connected = remote_endpoint(url).ok_or_else(malformed)?.connect().await;
+                connected.map_err(|error| self.unreachable(&error))?
+            }
+            None => {
+                let stream = launch::connect_or_start(&self.config).await;
+                let stream = stream.map_err(|error| Error::Start(self.home().0, error))?;
+                Self::channel_over(stream)
+            }
+        };
+        Ok(slot.insert(channel).clone())
+    }
+
+    fn channel_over(stream: UnixStream) -> Channel {
+        // The stream serves once. Reconnecting is left to `call`, which can start a daemon.
+        let mut stream = Some(TokioIo::new(stream));
+        let connector = tower::service_fn(move |_| {
+            future::ready((stream.take()).ok_or(io::Error::from(io::ErrorKind::ConnectionReset)))
+        });
+        // Lazily, so that a daemon that dies during the handshake fails the call and is retried.
+        let endpoint = tune(Endpoint::from_static("http://localhost"));
+        endpoint.connect_with_connector_lazy(connector)
+    }
+
+    fn explain(&self, status: Status) -> Error {
+        match status.source() {
+            Some(cause) => self.unreachable(cause),
+            None => Error::Refused(status),
+        }
+    }
+
+    pub(crate) fn unreachable(&self, error: &dyn std::error::Error) -> Error {
+        let socket = || self.home().socket().display().to_string();
+        Error::Unreachable {
+            address: self.config.server.clone().unwrap_or_else(socket),
+            cause: root_cause(error),
+        }
+    }
+}
+
+pub(crate) fn remote_endpoint(url: &str) -> Option<Endpoint> {
+    let authority = url.strip_prefix("grpc://").unwrap_or(url);
+    let endpoint = Endpoint::from_shared(format!("http://{authority}")).ok()?;
+    let is_plain = endpoint.uri().port().is_some() && endpoint.uri().path() == "/";
+    is_plain.then(|| tune(endpoint).connect_timeout(CONNECT_TIMEOUT))
+}
+
+fn tune(endpoint: Endpoint) -> Endpoint {
+    endpoint
+        .max_frame_size(http2::FRAME_BYTES)
+        .initial_stream_window_size(http2::STREAM_WINDOW)
+        .initial_connection_window_size(http2::CONNECTION_WINDOW)
+        // A request may take any time, but a daemon that stops answering pings is hung.
+        .http2_keep_alive_interval(Duration::from_secs(10))
+}
+
+/// tonic gives a status a source only when it made the status itself, from a transport error.
+fn is_lost(status: &Status) -> bool {
+    status.code() == Code::Unavailable || status.source().is_some()
+}

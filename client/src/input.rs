@@ -1,0 +1,51 @@
+//! Reading a module, or leaving that to the daemon.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
+
+use bytes::Bytes;
+use phid_proto::{MAX_MODULE_BYTES, check_length};
+
+use crate::{Location, bitcode};
+
+pub struct Input {
+    pub file: File,
+    pub metadata: Metadata,
+    is_named: bool,
+}
+
+impl Input {
+    pub fn open(location: &Location) -> io::Result<Self> {
+        let file = match location {
+            Location::Standard => io::stdin().as_fd().try_clone_to_owned()?.into(),
+            Location::Path(path) => File::open(path)?,
+        };
+        let metadata = file.metadata()?;
+        check_length(metadata.len()).map_err(io::Error::other)?;
+        Ok(Self {
+            file,
+            metadata,
+            is_named: *location != Location::Standard,
+        })
+    }
+
+    /// Whether it is a regular file of text, which a local daemon can read for itself.
+    pub fn is_text_file(&self) -> bool {
+        let mut magic = [0; 4];
+        self.is_named
+            && self.metadata.is_file()
+            // Files under `/proc` claim to be empty.
+            && self.metadata.len() > 0
+            && self.file.read_exact_at(&mut magic, 0).is_ok()
+            && !bitcode::is_bitcode(&magic)
+    }
+
+    pub fn read(&self) -> io::Result<Bytes> {
+        let mut module = Vec::with_capacity(self.metadata.len() as usize);
+        let mut bounded = (&self.file).take(MAX_MODULE_BYTES + 1);
+        check_length(bounded.read_to_end(&mut module)? as u64).map_err(io::Error::other)?;
+        Ok(module.into())
+    }
+}

@@ -1,0 +1,74 @@
+//! A client for the phid daemon, which it starts on demand.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! use phid_client::{Client, Config, Options};
+//!
+//! let client = Client::new(Config::load()?);
+//! let module = std::fs::read("in.ll")?;
+//! let (optimized, report) = client.optimize(module, &Options::default()).await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod admin;
+mod bitcode;
+mod config;
+mod connection;
+mod error;
+mod input;
+mod launch;
+mod llvm;
+mod optimize;
+mod output;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub use config::{Config, ConfigError, Source};
+pub use connection::Client;
+pub use error::Error;
+pub use optimize::Format;
+pub use output::write;
+pub use phid_proto::v1::{
+    CacheChange, CacheLayers, CacheUsage, CacheVerification, Counts, DaemonStatus, Diagnostic,
+    LayerCounts, Options, Report, Statistics,
+};
+
+/// Where a module comes from or goes to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// Standard input or standard output.
+    Standard,
+    Path(PathBuf),
+}
+
+/// `-` is [`Location::Standard`].
+impl From<OsString> for Location {
+    fn from(argument: OsString) -> Self {
+        if argument == "-" {
+            Self::Standard
+        } else {
+            Self::Path(argument.into())
+        }
+    }
+}
+
+impl Location {
+    /// The name to use in messages about it as an input.
+    pub fn input_name(&self) -> String {
+        self.name("<stdin>")
+    }
+
+    /// The name to use in messages about it as an output.
+    pub fn output_name(&self) -> String {
+        self.name("<stdout>")
+    }
+
+    fn name(&self, standard: &str) -> String {
+        match self {
+            Self::Standard => standard.to_owned(),
+            Self::Path(path) => path.display().to_string(),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Converting between bitcode and text with the user's LLVM tools.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use bytes::Bytes;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use crate::bitcode::leading_number;
+use crate::launch::{find, search_path};
+use crate::{Config, Error};
+
+/// `version` is that of the LLVM that made the input, if known.
+pub async fn disassemble(
+    config: &Config,
+    bitcode: Bytes,
+    version: Option<u32>,
+) -> Result<Bytes, Error> {
+    convert("llvm-dis", config.llvm_dis.as_deref(), bitcode, version).await
+}
+
+pub async fn assemble(config: &Config, text: Bytes, version: Option<u32>) -> Result<Bytes, Error> {
+    convert("llvm-as", config.llvm_as.as_deref(), text, version).await
+}
+
+async fn convert(
+    name: &str,
+    configured: Option<&Path>,
+    input: Bytes,
+    version: Option<u32>,
+) -> Result<Bytes, Error> {
+    let tool = match configured {
+        Some(tool) => tool.to_owned(),
+        None => choose(name, version).await.ok_or_else(|| {
+            let variable = name.to_uppercase().replace('-', "_");
+            Error::Tool(format!(
+                "bitcode needs `{name}`, which is not on PATH; install LLVM or set PHID_{variable}"
+            ))
+        })?,
+    };
+    let cannot_run = |error| Error::Tool(format!("cannot run {}: {error}", tool.display()));
+    let mut child = Command::new(&tool)
+        .args(["-", "-o", "-"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .map_err(cannot_run)?;
+    let mut stdin = child.stdin.take().expect("stdin is piped");
+    // If the tool stops reading, its exit status tells why.
+    let feed = async move { _ = stdin.write_all(&input).await };
+    let ((), output) = tokio::join!(feed, child.wait_with_output());
+    let output = output.map_err(cannot_run)?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        let (tool, status) = (tool.display(), output.status);
+        let message = format!("{tool} failed ({status})\n{said}");
+        return Err(Error::Tool(message.trim_end().to_owned()));
+    }
+    Ok(output.stdout.into())
+}
+
+/// LLVM reads older bitcode but not newer, so the best tool is the input's own version, then the
+/// nearest above it. Failing that, or with no version to go by, it is the newest.
+async fn choose(name: &str, wanted: Option<u32>) -> Option<PathBuf> {
+    let exact = wanted.and_then(|version| find(format!("{name}-{version}").as_ref()));
+    if exact.is_some() {
+        return exact;
+    }
+    let mut tools = Vec::new();
+    if let Some(plain) = find(name.as_ref()) {
+        tools.push((ask_version(&plain).await.unwrap_or(0), plain));
+    }
+    for entry in search_path().flat_map(fs::read_dir).flatten().flatten() {
+        let file = entry.file_name();
+        let version = (file.to_str()).and_then(|f| f.strip_prefix(name)?.strip_prefix('-'));
+        if let Some(Ok(version)) = version.map(str::parse) {
+            tools.push((version, entry.path()));
+        }
+    }
+    let able = |version| wanted.is_some_and(|wanted| version >= wanted);
+    let best = tools
+        .into_iter()
+        .min_by_key(|&(version, _)| match able(version) {
+            true => (0, version),
+            false => (1, u32::MAX - version),
+        });
+    best.map(|(_, tool)| tool)
+}
+
+async fn ask_version(tool: &Path) -> Option<u32> {
+    let mut command = Command::new(tool);
+    let output = command.arg("--version").stdin(Stdio::null()).output().await;
+    let banner = String::from_utf8(output.ok()?.stdout).ok()?;
+    leading_number(banner.split_once("LLVM version ")?.1.as_bytes())
+}

@@ -1,0 +1,36 @@
+//! The phid daemon.
+//!
+//! tokio, on one thread, does the gRPC; rayon does everything that touches a module. The
+//! [`engine`] knows nothing of either end of the connection.
+
+mod admin;
+mod buffers;
+pub mod engine;
+mod files;
+mod lifecycle;
+mod optimizer;
+mod scheduler;
+mod server;
+mod state;
+mod statistics;
+mod task;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use server::{Error, serve, serve_embedded};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The folder for the socket and the cache.
+    pub dir: PathBuf,
+    /// A loopback address to listen on as well.
+    pub listen: Option<SocketAddr>,
+    pub cache: phid_cache::Limits,
+    /// The memory that running requests may use together.
+    pub request_memory: u64,
+    /// Set if a client started the daemon. Such a daemon exits after being idle this long (zero
+    /// means never) or on meeting a newer client, because the next client can start another.
+    pub on_demand: Option<Duration>,
+}

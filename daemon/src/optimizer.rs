@@ -1,0 +1,150 @@
+//! The `Optimizer` service: receives a request, and sends back what came of it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use phid_proto::check_length;
+use phid_proto::v1::optimize_request::Part as RequestPart;
+use phid_proto::v1::optimize_response::Part;
+use phid_proto::v1::{self, OptimizeHeader, OptimizeRequest, OptimizeResponse};
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::buffers::Buffer;
+use crate::scheduler::Reservation;
+use crate::state::{Caller, State};
+use crate::task::{Failure, Input, Settings, Task};
+
+/// A client that goes quiet for this long gives up the memory reserved for it.
+const STALL: Duration = Duration::from_secs(60);
+/// What is reserved at first for a module of unstated length.
+const ASSUMED_BYTES: u64 = 32 << 20;
+
+pub struct Optimizer {
+    pub state: Arc<State>,
+    pub caller: Caller,
+}
+
+/// hyper drops a call's future when its client goes away, and this then stops the work.
+#[derive(Default)]
+struct CancelOnDrop(Arc<AtomicBool>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+#[tonic::async_trait]
+impl v1::optimizer_server::Optimizer for Optimizer {
+    type OptimizeStream = BoxStream<'static, Result<OptimizeResponse, Status>>;
+
+    async fn optimize(
+        &self,
+        request: Request<Streaming<OptimizeRequest>>,
+    ) -> Result<Response<Self::OptimizeStream>, Status> {
+        let active = self.state.lifecycle.begin_request()?;
+        let mut parts = request.into_inner();
+        let Some(RequestPart::Header(header)) = next_part(&mut parts).await? else {
+            return Err(Status::invalid_argument("a header must come first"));
+        };
+        self.screen(&header)?;
+        let options = header.options.unwrap_or_default();
+        let settings = Settings::parse(&options)?;
+
+        let scheduler = &self.state.scheduler;
+        let stated = header.input_bytes;
+        let mut reservation = scheduler.reserve(stated.unwrap_or(ASSUMED_BYTES)).await;
+        let input = match (header.input_file, stated) {
+            (Some(file), Some(len)) => Input::File(file, len),
+            (Some(_), None) => {
+                return Err(Status::invalid_argument("`input_file` needs `input_bytes`"));
+            }
+            (None, _) => Input::Received(self.receive(&mut parts, stated, &mut reservation).await?),
+        };
+
+        let cancel = CancelOnDrop::default();
+        let task = Task {
+            settings,
+            input,
+            output_file: header.output_file,
+            cancelled: Arc::clone(&cancel.0),
+        };
+        let state = Arc::clone(&self.state);
+        // The work and then the answer hold these, since either can outlive this future.
+        let held = (active, reservation);
+        let work = move || (task.run(&state), held);
+        let (outcome, held) = scheduler.run(options.jobs as usize, work).await?;
+
+        let answer: Vec<_> = match outcome {
+            Ok((chunks, report)) => {
+                let chunks = chunks.into_iter().map(Part::Chunk);
+                chunks.chain([Part::Report(report)]).map(Ok).collect()
+            }
+            Err(Failure::Module(diagnostic, status)) => {
+                vec![Ok(Part::Error(diagnostic)), Err(status)]
+            }
+            Err(Failure::Other(status)) => return Err(status),
+        };
+        let answer = stream::iter(answer).map(move |part| {
+            let _held = &held;
+            part.map(|part| OptimizeResponse { part: Some(part) })
+        });
+        Ok(Response::new(answer.boxed()))
+    }
+}
+
+impl Optimizer {
+    /// Turns away what can be judged from the header alone.
+    fn screen(&self, header: &OptimizeHeader) -> Result<(), Status> {
+        if header.input_file.is_some() || header.output_file.is_some() {
+            self.caller.require_owner("naming a file")?;
+        }
+        if self.caller == Caller::Owner
+            && self.state.options.on_demand.is_some()
+            && self.state.lifecycle.is_older_than(header.client_build)
+        {
+            self.state.lifecycle.stop("a newer phid has been installed");
+            return Err(Status::unavailable("giving way to a newer phid"));
+        }
+        Ok(check_length(header.input_bytes.unwrap_or(0))?)
+    }
+
+    async fn receive(
+        &self,
+        parts: &mut Streaming<OptimizeRequest>,
+        stated: Option<u64>,
+        reservation: &mut Reservation,
+    ) -> Result<Buffer, Status> {
+        let no_memory = |error| Status::resource_exhausted(format!("no memory: {error}"));
+        let misstated = || Status::invalid_argument("the chunks do not add up to `input_bytes`");
+        let capacity = stated.unwrap_or(0) as usize;
+        let mut module = self.state.buffers.take(capacity).map_err(no_memory)?;
+        module.clear();
+        while let Some(part) = next_part(parts).await? {
+            let RequestPart::Chunk(chunk) = part else {
+                return Err(Status::invalid_argument("only one header is allowed"));
+            };
+            let len = (module.bytes().len() + chunk.len()) as u64;
+            if stated.is_some_and(|stated| len > stated) {
+                return Err(misstated());
+            }
+            check_length(len)?;
+            self.state.scheduler.extend(reservation, len)?;
+            module.append(&chunk).map_err(no_memory)?;
+        }
+        if stated.is_some_and(|stated| stated != module.bytes().len() as u64) {
+            return Err(misstated());
+        }
+        Ok(module)
+    }
+}
+
+async fn next_part(parts: &mut Streaming<OptimizeRequest>) -> Result<Option<RequestPart>, Status> {
+    let message = tokio::time::timeout(STALL, parts.message()).await;
+    match message.map_err(|_| Status::deadline_exceeded("the client stopped sending"))?? {
+        Some(OptimizeRequest { part: None }) => Err(Status::invalid_argument("an empty message")),
+        message => Ok(message.and_then(|message| message.part)),
+    }
+}

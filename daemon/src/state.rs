@@ -1,0 +1,57 @@
+//! What the services share.
+
+use phid_cache::Cache;
+use phid_proto::v1;
+use tonic::Status;
+
+use crate::Options;
+use crate::buffers::Buffers;
+use crate::lifecycle::Lifecycle;
+use crate::scheduler::Scheduler;
+use crate::statistics::Statistics;
+
+pub struct State {
+    pub options: Options,
+    pub cache: Cache,
+    /// Why the cache has no disk tier.
+    pub disk_problem: Option<String>,
+    pub statistics: Statistics,
+    pub scheduler: Scheduler,
+    pub buffers: Buffers,
+    pub lifecycle: Lifecycle,
+}
+
+impl State {
+    pub fn cache_usage(&self) -> v1::CacheUsage {
+        let usage = self.cache.usage();
+        v1::CacheUsage {
+            memory_entries: usage.memory_entries,
+            memory_bytes: usage.memory_bytes,
+            memory_limit: self.options.cache.memory_bytes,
+            disk_entries: usage.disk_entries,
+            disk_bytes: usage.disk_bytes,
+            disk_limit: self.options.cache.disk_bytes,
+            disk_problem: self.disk_problem.clone(),
+        }
+    }
+}
+
+/// Who is at the other end of a listener's connections.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    /// The user who runs the daemon, on its Unix socket.
+    Owner,
+    /// Anyone who can reach its TCP port.
+    Network,
+}
+
+impl Caller {
+    pub fn require_owner(self, action: &str) -> Result<(), Status> {
+        match self {
+            Self::Owner => Ok(()),
+            Self::Network => Err(Status::permission_denied(format!(
+                "{action} is allowed only on the daemon's Unix socket, not over TCP"
+            ))),
+        }
+    }
+}

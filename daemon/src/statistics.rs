@@ -1,0 +1,67 @@
+//! Totals over all requests, kept in a file between daemons.
+
+use std::path::PathBuf;
+use std::{fs, mem};
+
+use parking_lot::Mutex;
+use phid_proto::v1;
+use tracing::warn;
+
+#[derive(Default)]
+pub struct Statistics {
+    path: Option<PathBuf>,
+    totals: Mutex<Totals>,
+}
+
+#[derive(Default)]
+struct Totals {
+    value: v1::Statistics,
+    unsaved: bool,
+}
+
+impl Statistics {
+    /// A missing or damaged file means starting from zero.
+    pub fn load(path: PathBuf) -> Self {
+        let json = fs::read(&path).unwrap_or_default();
+        Self {
+            path: Some(path),
+            totals: Mutex::new(Totals {
+                value: serde_json::from_slice(&json).unwrap_or_default(),
+                unsaved: false,
+            }),
+        }
+    }
+
+    /// Counts a request, which failed if it has no counts.
+    pub fn record(&self, counts: Option<&v1::Counts>) {
+        let mut totals = self.totals.lock();
+        totals.unsaved = true;
+        totals.value.requests += 1;
+        match counts {
+            Some(counts) => *totals.value.counts.get_or_insert_default() += counts,
+            None => totals.value.failures += 1,
+        }
+    }
+
+    pub fn get(&self) -> v1::Statistics {
+        self.totals.lock().value.clone()
+    }
+
+    pub fn take(&self) -> v1::Statistics {
+        let mut totals = self.totals.lock();
+        totals.unsaved = true;
+        mem::take(&mut totals.value)
+    }
+
+    pub fn save(&self) {
+        let Some(path) = &self.path else { return };
+        if !mem::take(&mut self.totals.lock().unsaved) {
+            return;
+        }
+        let json = serde_json::to_vec(&self.get()).expect("counts are valid JSON");
+        let draft = path.with_extension("new");
+        if let Err(error) = fs::write(&draft, json).and_then(|()| fs::rename(&draft, path)) {
+            warn!("cannot write {}: {error}", path.display());
+        }
+    }
+}

@@ -1,0 +1,21 @@
+use std::path::PathBuf;
+use std::{env, fs};
+
+use prost::Message;
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=phid");
+    let descriptors = protox::compile(["phid/v1/phid.proto"], ["."])?;
+    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out_dir.join("descriptors.bin"), descriptors.encode_to_vec())?;
+
+    let mut builder = tonic_prost_build::configure().bytes(".").btree_map(".");
+    // These are also the JSON of `--report` and `phid stats`.
+    for message in ["Counts", "LayerCounts", "Statistics", "CacheUsage"] {
+        builder = builder.type_attribute(
+            format!(".phid.v1.{message}"),
+            "#[derive(serde::Serialize, serde::Deserialize)]",
+        );
+    }
+    Ok(builder.compile_fds(descriptors)?)
+}

@@ -1,0 +1,130 @@
+//! The command line.
+
+use std::env;
+use std::ffi::OsString;
+use std::net::SocketAddr;
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+use phid_cache::Layer;
+use phid_client::Location;
+
+/// A compile server for LLVM IR
+#[derive(Parser)]
+#[command(name = "phid", version)]
+pub enum Command {
+    /// Optimise modules of text IR or bitcode
+    Opt(Opt),
+    /// Run the daemon in the foreground
+    Serve(Serve),
+    /// Start the daemon in the background
+    Start,
+    /// Stop the daemon, once its requests are done and its cache is on disk
+    Stop,
+    /// Describe the daemon; fails if none is running
+    Status,
+    /// Show the totals over all requests
+    Stats(Stats),
+    /// Manage the cache
+    #[command(subcommand)]
+    Cache(CacheAction),
+    /// Show each setting and where it came from
+    Config,
+    /// List the passes
+    Passes,
+    /// List the targets that have a cost model
+    Targets,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct Opt {
+    /// Input files; `-` is standard input
+    #[arg(value_name = "IN", default_value = "-", value_hint = ValueHint::FilePath)]
+    pub inputs: Vec<Location>,
+    /// The output file, or a folder for the outputs; `-` is standard output
+    #[arg(short, long, value_name = "OUT", default_value = "-", value_hint = ValueHint::AnyPath)]
+    pub output: Location,
+    /// Write text, whatever the input and the output's name
+    #[arg(short = 'S', long)]
+    pub text: bool,
+    /// Write bitcode, whatever the input and the output's name
+    #[arg(long, conflicts_with = "text")]
+    pub bitcode: bool,
+    /// Passes to run, separated by commas (also `-passes=`) [default: default]
+    #[arg(short, long, value_name = "LIST")]
+    pub passes: Option<String>,
+    /// Use this target's cost model, not the module's (also `-mtriple=`)
+    #[arg(long, value_name = "TRIPLE", alias = "mtriple")]
+    pub target: Option<String>,
+    /// Use at most this many threads; 0 means all
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<u32>,
+    /// Neither read nor write the cache
+    #[arg(long)]
+    pub no_cache: bool,
+    /// Use only these cache layers: results, dominators, unsafe-sets
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        conflicts_with = "no_cache"
+    )]
+    pub cache_layers: Option<Vec<Layer>>,
+    /// Write the counts of functions, rewrites and cache hits as JSON
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub report: Option<Location>,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// Also listen on this loopback address, such as 127.0.0.1:7443
+    #[arg(long, value_name = "ADDRESS")]
+    pub listen: Option<SocketAddr>,
+    /// Exit when idle or outdated, as a daemon that a client started does
+    #[arg(long, hide = true)]
+    pub on_demand: bool,
+}
+
+#[derive(Args)]
+pub struct Stats {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Start again from zero after printing
+    #[arg(long)]
+    pub zero: bool,
+}
+
+#[derive(Subcommand)]
+pub enum CacheAction {
+    /// Remove every entry
+    Clear,
+    /// Give back the disk space of dead and damaged entries
+    Gc,
+    /// Check every entry and remove the damaged ones; fails if there were any
+    Verify,
+}
+
+pub fn parse() -> Command {
+    let mut options_ended = false;
+    Command::parse_from(env::args_os().map(|argument| {
+        options_ended |= argument == "--";
+        if options_ended {
+            argument
+        } else {
+            respell(argument)
+        }
+    }))
+}
+
+/// LLVM's `opt` writes long options with one dash.
+fn respell(argument: OsString) -> OsString {
+    match argument.to_str() {
+        Some(text) if matches!(text.split('=').next(), Some("-passes" | "-mtriple")) => {
+            format!("-{text}").into()
+        }
+        _ => argument,
+    }
+}

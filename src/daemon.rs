@@ -1,0 +1,151 @@
+//! The commands that run, inspect and manage the daemon.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use phid_client::{CacheChange, CacheUsage, Client, Config, LayerCounts};
+use serde_json::json;
+
+use crate::args::{CacheAction, Serve, Stats};
+use crate::lists::table;
+
+pub fn options(config: &Config) -> phid_daemon::Options {
+    phid_daemon::Options {
+        dir: config.dir.clone(),
+        listen: None,
+        cache: phid_cache::Limits {
+            memory_bytes: config.cache_memory,
+            disk_bytes: config.cache_size,
+        },
+        request_memory: config.request_memory,
+        on_demand: None,
+    }
+}
+
+pub async fn serve(args: Serve, config: Config) -> Result<()> {
+    let log = tracing_subscriber::fmt().with_writer(io::stderr);
+    log.with_target(false).log_internal_errors(false).init();
+    let options = phid_daemon::Options {
+        listen: args.listen,
+        on_demand: args.on_demand.then_some(config.idle_timeout),
+        ..options(&config)
+    };
+    Ok(phid_daemon::serve(options).await?)
+}
+
+pub async fn start(client: Client) -> Result<()> {
+    client.connect().await?;
+    let status = client.status().await?.context("the daemon has exited")?;
+    Ok(writeln!(io::stdout(), "running, pid {}", status.pid)?)
+}
+
+pub async fn stop(client: Client) -> Result<()> {
+    let was_running = client.stop().await?;
+    let outcome = if was_running {
+        "stopped"
+    } else {
+        "not running"
+    };
+    Ok(writeln!(io::stdout(), "{outcome}")?)
+}
+
+pub async fn status(client: Client) -> Result<ExitCode> {
+    let Some(status) = client.status().await? else {
+        writeln!(io::stdout(), "not running")?;
+        return Ok(ExitCode::FAILURE);
+    };
+    let config = client.config();
+    let uptime = humantime::format_duration(Duration::from_secs(status.uptime_seconds));
+    let mut rows = vec![
+        row("status", "running"),
+        match &config.server {
+            Some(server) => row("server", server),
+            None => row("folder", config.dir.display()),
+        },
+        row("version", status.version),
+        row("pid", status.pid),
+        row("uptime", uptime),
+        row("threads", status.threads),
+        row("active requests", status.active_requests),
+    ];
+    rows.extend(status.listen.map(|address| row("listening on", address)));
+    rows.extend(usage_rows(status.cache.unwrap_or_default()));
+    table(rows)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn stats(args: Stats, client: Client) -> Result<()> {
+    let statistics = client.statistics(args.zero).await?;
+    let counts = statistics.counts.unwrap_or_default();
+    let status = client.status().await?;
+    let usage = status.and_then(|status| status.cache).unwrap_or_default();
+    if args.json {
+        let mut json = json!(counts);
+        json["requests"] = json!(statistics.requests);
+        json["failures"] = json!(statistics.failures);
+        json["cache"] = json!(usage);
+        return Ok(writeln!(io::stdout(), "{json:#}")?);
+    }
+    let mut rows = vec![
+        row("requests", statistics.requests),
+        row("  failed", statistics.failures),
+        row("input", ByteSize(counts.input_bytes)),
+        row("functions", counts.functions),
+        row("  cached", counts.cached),
+        row("  optimized", counts.optimized),
+        row("  skipped", counts.skipped),
+    ];
+    rows.extend(usage_rows(usage));
+    for (layer, LayerCounts { hits, misses }) in counts.layers {
+        let rate = 100.0 * hits as f64 / (hits + misses).max(1) as f64;
+        let text = format!("{hits} hits, {misses} misses ({rate:.0}% hit)");
+        rows.push(row(&format!("  {layer}"), text));
+    }
+    rows.push(row("rewrites", counts.passes.values().sum::<u64>()));
+    rows.extend((counts.passes.iter()).map(|(pass, count)| row(&format!("  {pass}"), count)));
+    Ok(table(rows)?)
+}
+
+pub async fn cache(action: CacheAction, client: Client) -> Result<ExitCode> {
+    let change = match action {
+        CacheAction::Clear => client.clear_cache().await?,
+        CacheAction::Gc => client.compact_cache().await?,
+        CacheAction::Verify => {
+            let found = client.verify_cache().await?;
+            table([
+                row("sound entries", found.sound_entries),
+                row("damaged entries removed", found.damaged_entries),
+                row("damaged databases set aside", found.damaged_databases),
+            ])?;
+            let damaged = found.damaged_entries + found.damaged_databases > 0;
+            return Ok(ExitCode::from(u8::from(damaged)));
+        }
+    };
+    let CacheChange { before, after } = change;
+    table([("before", before), ("after", after)].map(|(when, usage)| {
+        let usage = usage.unwrap_or_default();
+        let (entries, size) = (usage.disk_entries, ByteSize(usage.disk_bytes));
+        row(when, format_args!("{entries} entries on disk, {size}"))
+    }))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn usage_rows(usage: CacheUsage) -> [[String; 2]; 2] {
+    let describe = |entries, bytes, limit| {
+        let (bytes, limit) = (ByteSize(bytes), ByteSize(limit));
+        format!("{entries} entries, {bytes} of {limit}")
+    };
+    let memory = describe(usage.memory_entries, usage.memory_bytes, usage.memory_limit);
+    let disk = describe(usage.disk_entries, usage.disk_bytes, usage.disk_limit);
+    [
+        row("cache in memory", memory),
+        row("cache on disk", usage.disk_problem.unwrap_or(disk)),
+    ]
+}
+
+fn row(name: &str, value: impl ToString) -> [String; 2] {
+    [name.to_owned(), value.to_string()]
+}
