@@ -1,5 +1,9 @@
 //! The facts that passes may use about functions, calls and globals, and how attributes give them.
 
+use std::sync::LazyLock;
+
+use hashbrown::HashSet;
+
 use crate::error::Result;
 use crate::lex::{self, Cursor};
 use crate::{Opcode, slot};
@@ -108,15 +112,12 @@ impl Cursor<'_> {
     pub(crate) fn attribute(&mut self, word: &[u8]) -> Result<Facts> {
         self.skip(word.len());
         match self.peek() {
+            b'(' if word != b"memory" => self.skip_group()?,
             b'(' => {
                 let mut inside = Cursor::new(self.text, self.at + 1);
                 self.skip_group()?;
-                let none = word == b"memory" && inside.eat_word("none") && inside.peek() == b')';
-                return Ok(if none {
-                    Facts::NO_MEMORY
-                } else {
-                    Facts::empty()
-                });
+                let none = inside.eat_word("none") && inside.peek() == b')';
+                return Ok(if none { Facts::NO_MEMORY } else { Facts::empty() });
             }
             b'=' if self.at == self.end => {
                 self.skip(1);
@@ -155,6 +156,13 @@ impl Cursor<'_> {
         loop {
             match self.peek() {
                 b'"' => self.string_attribute()?,
+                // The commonest words are tried whole, which is quicker than finding their end.
+                b'n' if self.eat_word("noundef") => facts |= Facts::NOUNDEF,
+                b'n' if self.eat_word("nonnull") => {}
+                b'i' if self.byte(1).is_ascii_digit() => break,
+                b'p' if self.at_word("ptr") => break,
+                b'v' if self.at_word("void") => break,
+                b'a' if self.byte(5) == b' ' && self.eat_word("align") => drop(self.number()?),
                 b'a'..=b'z' => match self.peek_word() {
                     word if ends(word) => break,
                     word => facts |= self.attribute(word)?,
@@ -194,9 +202,7 @@ impl Cursor<'_> {
             return false;
         }
         if self.starts_line() {
-            return FUNCTION_ATTRIBUTES
-                .split(' ')
-                .any(|known| known.as_bytes() == word);
+            return KNOWN_FUNCTION_ATTRIBUTES.contains(word);
         }
         Opcode::named(word).is_none()
             && !matches!(
@@ -219,6 +225,9 @@ impl Cursor<'_> {
             )
     }
 }
+
+static KNOWN_FUNCTION_ATTRIBUTES: LazyLock<HashSet<&[u8]>> =
+    LazyLock::new(|| FUNCTION_ATTRIBUTES.split(' ').map(str::as_bytes).collect());
 
 const FUNCTION_ATTRIBUTES: &str = "addrspace align alignstack allockind allocsize alwaysinline \
     argmemonly builtin cold comdat convergent gc hot inaccessiblemem_or_argmemonly \

@@ -90,7 +90,7 @@ impl Canonical {
         self.indices.clear();
         self.slots.clear();
         self.bytes.clear();
-        self.bytes.reserve(range.len());
+        self.bytes.reserve(range.len() + 128);
         self.function = function;
 
         if module.has_type_aliases {
@@ -142,7 +142,8 @@ impl Canonical {
         range: Range<usize>,
         note: &mut impl FnMut(usize, usize),
     ) -> Result<()> {
-        let text = module.text;
+        // With enough after the range that the vectors near its end need no padding.
+        let text = &module.text[..module.text.len().min(range.end + 64)];
         // Text from `copied` on is still to be appended; from `at` on it is still to be searched.
         let (mut copied, mut at) = (range.start, range.start);
         loop {
@@ -152,7 +153,7 @@ impl Canonical {
                 let numbered = bytes.is_either(b'!', b'#') & digit;
                 let named = bytes.is(b'@') | (bytes.is(b'%') & !digit) | bytes.is(b'"');
                 let dropped = bytes.is(b'/') | bytes.is(b'\r') | bytes.within(0, slot::WITH_FACTS);
-                numbered | named | dropped | bytes.is_either(b':', b';') | bytes.is(b'}')
+                numbered | named | dropped | bytes.is_either(b':', b';')
             });
             if at >= range.end {
                 self.bytes.extend_from_slice(&text[copied..range.end]);
@@ -173,17 +174,17 @@ impl Canonical {
                         .filter(|&(number, _)| number <= u64::from(u32::MAX))
                         .ok_or_else(|| Error::invalid(at, "this number is too large"))?;
                     if sigil == b'#' {
-                        (
-                            Meaning::Group(number),
-                            at + 1..end,
-                            Some(module.group(number)),
-                        )
+                        (Meaning::Group(number), at + 1..end, Some(module.group(number)))
                     } else {
                         module.check_metadata(number, at)?;
                         (Meaning::Metadata(number), at + 1..end, None)
                     }
                 }
                 // A value or label may share a type's name. It then shares its slot too.
+                b'%' if !module.may_name_type(&text[at + 1..]) => {
+                    at += 1;
+                    continue;
+                }
                 b'%' | b':' | b'"' => {
                     let name = match text[at] {
                         b'%' => at + 1..lex::name_end(text, at + 1)?,
@@ -195,10 +196,7 @@ impl Canonical {
                         b'"' => text.get(name.end) == Some(&b':'),
                         _ => !name.is_empty() && !lex::is_number(&text[name.clone()]),
                     };
-                    match may_be_type
-                        .then(|| module.named_type(&text[name.clone()]))
-                        .flatten()
-                    {
+                    match may_be_type.then(|| module.named_type(&text[name.clone()])).flatten() {
                         Some(named) => (Meaning::Type(named), name, None),
                         None => {
                             if text.get(name.start) == Some(&b'"') {
@@ -219,20 +217,18 @@ impl Canonical {
                     continue;
                 }
                 b';' | b'/' if let Some(end) = lex::comment_end(text, at) => {
-                    self.bytes
-                        .extend_from_slice(text[copied..at].trim_ascii_end());
+                    scan::append(&mut self.bytes, text, copied..copied + without_padding(&text[copied..at]));
                     self.bytes.push(b' ');
                     (copied, at) = (end, end);
                     continue;
                 }
-                // Stopping at braces keeps the search from running far past the function.
-                b'}' | b'/' => {
+                b'/' => {
                     at += 1;
                     continue;
                 }
                 _ => return Err(Error::invalid(at, "binary data inside a function")),
             };
-            self.bytes.extend_from_slice(&text[copied..spelling.start]);
+            scan::append(&mut self.bytes, text, copied..spelling.start);
             copied = spelling.end;
             at = copied + usize::from(text[at] == b':');
             self.write_slot(meaning, spelling, facts)?;
@@ -251,15 +247,9 @@ impl Canonical {
             }
             self.bytes.extend_from_slice(&text[copied..at]);
             // A lone backslash stands for itself, and must not join the escape.
-            let backslashes = text[..at]
-                .iter()
-                .rev()
-                .take_while(|&&byte| byte == b'\\')
-                .count();
-            self.bytes
-                .extend(std::iter::repeat_n(b'\\', backslashes % 2));
-            self.bytes
-                .extend_from_slice(format!("\\{:02X}", text[at]).as_bytes());
+            let backslashes = text[..at].iter().rev().take_while(|&&byte| byte == b'\\').count();
+            self.bytes.extend(std::iter::repeat_n(b'\\', backslashes % 2));
+            self.bytes.extend_from_slice(format!("\\{:02X}", text[at]).as_bytes());
             at += 1;
             copied = at;
         }
@@ -294,26 +284,20 @@ impl Canonical {
                 offset = source + (error.offset() - canonical);
             }
         });
-        loaded
-            .err()
-            .unwrap_or_else(|| Error::new(error.kind(), offset, error.message()))
+        loaded.err().unwrap_or_else(|| Error::new(error.kind(), offset, error.message()))
     }
 
     /// Gives canonical text of this function the names and numbers of the module.
     pub fn fill(&self, module: &Module, text: &[u8], labels: &MovedLabels) -> Vec<u8> {
-        let mut out = Vec::with_capacity(
-            module
-                .function_range(self.function)
-                .len()
-                .min(8 * text.len()),
-        );
+        let mut out =
+            Vec::with_capacity((module.function_range(self.function).len() + 128).min(8 * text.len()));
         slot::replace(text, &mut out, |index, out| {
             let slot = &self.slots[index as usize];
             match slot.meaning {
                 Meaning::Label(address) if let Some(number) = labels.number(module, address) => {
                     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
                 }
-                _ => out.extend_from_slice(&module.text[slot.spelling.clone()]),
+                _ => scan::append(out, module.text, slot.spelling.clone()),
             }
         });
         out
@@ -325,10 +309,7 @@ impl Canonical {
         let text = if module.text[range.clone()].ends_with(b"\r\n") {
             self.fill(
                 module,
-                &body
-                    .split(|&byte| byte == b'\n')
-                    .collect::<Vec<_>>()
-                    .join(&b"\r\n"[..]),
+                &body.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]),
                 labels,
             )
         } else {
@@ -344,14 +325,24 @@ fn builds_aggregates(canonical: &[u8]) -> bool {
     FINDER.find(canonical).is_some()
 }
 
+/// The length of `text` without the spaces at its end. LLVM pads each label out to a comment.
+#[inline]
+fn without_padding(mut text: &[u8]) -> usize {
+    while let Some((rest, last)) = text.split_last_chunk() {
+        let spaces = (u128::from_be_bytes(*last) ^ u128::from_be_bytes([b' '; 16])).trailing_zeros() / 8;
+        if spaces < 16 {
+            return text.len() - spaces as usize;
+        }
+        text = rest;
+    }
+    text.trim_ascii_end().len()
+}
+
 /// The unquoted name that ends at `colon` and starts no earlier than `limit`.
 #[inline]
 fn label_before(text: &[u8], limit: usize, colon: usize) -> Range<usize> {
-    let length = text[limit..colon]
-        .iter()
-        .rev()
-        .take_while(|&&byte| scan::is_name_byte(byte))
-        .count();
+    let length =
+        text[limit..colon].iter().rev().take_while(|&&byte| scan::is_name_byte(byte)).count();
     colon - length..colon
 }
 

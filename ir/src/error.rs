@@ -30,11 +30,7 @@ impl Error {
     #[cold]
     pub fn new(kind: ErrorKind, offset: usize, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self(Box::new(Details {
-            kind,
-            offset,
-            message,
-        }))
+        Self(Box::new(Details { kind, offset, message }))
     }
 
     #[cold]

@@ -37,16 +37,23 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn starts_line(&self) -> bool {
-        self.text[self.end..self.at].contains(&b'\n')
+        self.text.get(self.end) == Some(&b'\n') || self.text[self.end..self.at].contains(&b'\n')
     }
 
     /// Ends the current token at `end` and moves to the next.
     #[inline(always)]
     pub fn advance_to(&mut self, end: usize) {
         self.end = end;
-        self.at = end + usize::from(self.text.get(end) == Some(&b' '));
-        if matches!(self.peek(), 0..=b' ' | b';' | b'/') {
-            self.skip_blanks();
+        let is_token = |byte: u8| !matches!(byte, 0..=b' ' | b';' | b'/');
+        // Branches, not arithmetic: each call site is predicted, and the next token need not wait.
+        match self.text.get(end..end + 4) {
+            Some(&[first, ..]) if is_token(first) => self.at = end,
+            Some(&[b' ', second, ..]) if is_token(second) => self.at = end + 1,
+            Some(&[b'\n', b' ', b' ', fourth]) if is_token(fourth) => self.at = end + 3,
+            _ => {
+                self.at = end;
+                self.skip_blanks();
+            }
         }
     }
 
@@ -79,11 +86,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(byte) {
-            Ok(())
-        } else {
-            Err(self.expected(&quote(&[byte])))
-        }
+        if self.eat(byte) { Ok(()) } else { Err(self.expected(&quote(&[byte]))) }
     }
 
     /// The keyword, label or integer here; empty if there is none.
@@ -101,10 +104,11 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn at_word(&self, word: &str) -> bool {
-        let after = self.byte(word.len());
-        self.text[self.at..].starts_with(word.as_bytes())
-            && !scan::is_name_byte(after)
-            && after != b':'
+        self.text.get(self.at..self.at + word.len()) == Some(word.as_bytes())
+            && match self.byte(word.len()) {
+                b' ' => true,
+                after => !scan::is_name_byte(after) && after != b':',
+            }
     }
 
     #[inline(always)]
@@ -118,11 +122,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
-        if self.eat_word(word) {
-            Ok(())
-        } else {
-            Err(self.expected(&quote(word.as_bytes())))
-        }
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected(&quote(word.as_bytes()))) }
     }
 
     #[inline]
@@ -143,7 +143,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The name after the sigil here, as it is spelled.
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self) -> Result<&'a [u8]> {
         let (start, end) = (self.at + 1, name_end(self.text, self.at + 1)?);
         if start == end {
@@ -154,6 +154,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The name after a `!`, which may hold escapes without being quoted.
+    #[inline]
     pub fn metadata_name(&mut self) -> &'a [u8] {
         let start = self.at + 1;
         let mut end = scan::name_end(self.text, start);
@@ -188,6 +189,12 @@ impl<'a> Cursor<'a> {
             opener @ (b'[' | b'{' | b'<') => opener + 2,
             _ => return Err(self.expected("an opening bracket")),
         };
+        if let Some((_, end)) = decimal(self.text, self.at + 1)
+            && self.text.get(end) == Some(&closer)
+        {
+            self.advance_to(end + 1);
+            return Ok(());
+        }
         let mut depth = 1_usize;
         let mut at = self.at + 1;
         loop {
@@ -230,24 +237,25 @@ impl<'a> Cursor<'a> {
 /// The decimal number at `at`, and where it ends.
 #[inline(always)]
 pub(crate) fn decimal(text: &[u8], at: usize) -> Option<(u64, usize)> {
+    const ALWAYS_FITS: usize = 19;
     let mut number = 0_u64;
     let mut end = at;
     while let Some(digit @ b'0'..=b'9') = text.get(end) {
-        number = number
-            .checked_mul(10)?
-            .checked_add(u64::from(digit - b'0'))?;
+        number = number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
         end += 1;
     }
-    (end > at).then_some((number, end))
+    match end - at {
+        0 => None,
+        1..=ALWAYS_FITS => Some((number, end)),
+        _ => Some((str::from_utf8(&text[at..end]).ok()?.parse().ok()?, end)),
+    }
 }
 
 /// The end of the comment that starts at `at`, if one does. A line comment keeps its line break.
 #[inline]
 pub(crate) fn comment_end(text: &[u8], at: usize) -> Option<usize> {
     match &text[at..] {
-        [b';', ..] => Some(scan::find(text, at, |bytes, _| {
-            bytes.is(b'\n') | bytes.is(b'\r')
-        })),
+        [b';', ..] => Some(scan::find(text, at, |bytes, _| bytes.is(b'\n') | bytes.is(b'\r'))),
         [b'/', b'*', rest @ ..] => memchr::memmem::find(rest, b"*/").map(|end| at + end + 4),
         _ => None,
     }
@@ -263,7 +271,7 @@ pub(crate) fn string_end(text: &[u8], at: usize) -> Result<usize> {
 }
 
 /// The end of the plain name, quoted name or slot at `at`.
-#[inline]
+#[inline(always)]
 pub(crate) fn name_end(text: &[u8], at: usize) -> Result<usize> {
     match text.get(at) {
         Some(b'"') => string_end(text, at),
@@ -275,7 +283,7 @@ pub(crate) fn name_end(text: &[u8], at: usize) -> Result<usize> {
 }
 
 /// One key for all spellings of a name: `a`, `"a"` and `"\61"` are the same, but `"1"` is not `1`.
-#[inline]
+#[inline(always)]
 pub(crate) fn name_key(spelled: &[u8]) -> Cow<'_, [u8]> {
     match spelled {
         [b'"', inner @ .., b'"'] => quoted_name_key(inner),

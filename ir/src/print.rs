@@ -1,7 +1,7 @@
 //! Prints a function's body as canonical text, numbering its unnamed values afresh.
 
 use crate::function::{Name, Node, Span};
-use crate::{Block, Function, Opcode, Type, Value};
+use crate::{Block, Function, Opcode, Type, Value, scan};
 
 /// A body with slots, and what the rest of the module must know about it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -36,12 +36,8 @@ impl Function {
             }
         }
 
-        let out = Vec::with_capacity(self.text.len() + 64);
-        let mut printer = Printer {
-            function: self,
-            numbers: Some(&numbers),
-            out,
-        };
+        let out = Vec::with_capacity(self.text.len() + self.text.len() / 8 + 128);
+        let mut printer = Printer { function: self, numbers: Some(&numbers), out };
         for block in self.blocks() {
             printer.label(block);
             for instruction in self.instructions(block) {
@@ -50,20 +46,12 @@ impl Function {
                 printer.out.push(b'\n');
             }
         }
-        Printed {
-            body: printer.out,
-            moved_labels,
-            calls_debug_value: self.calls_debug_value,
-        }
+        Printed { body: printer.out, moved_labels, calls_debug_value: self.calls_debug_value }
     }
 
     /// An instruction or operand as canonical text, with the names that the input gave.
     pub fn describe(&self, value: Value) -> Vec<u8> {
-        let mut printer = Printer {
-            function: self,
-            numbers: None,
-            out: Vec::new(),
-        };
+        let mut printer = Printer { function: self, numbers: None, out: Vec::new() };
         if self.op(value).is_instruction() {
             printer.instruction(value);
         } else {
@@ -74,11 +62,7 @@ impl Function {
 
     /// A value as an operand, with the name that the input gave.
     pub fn describe_name(&self, value: Value) -> Vec<u8> {
-        let mut printer = Printer {
-            function: self,
-            numbers: None,
-            out: Vec::new(),
-        };
+        let mut printer = Printer { function: self, numbers: None, out: Vec::new() };
         printer.operand(value);
         printer.out
     }
@@ -122,17 +106,11 @@ impl Printer<'_> {
         }
         let mut from = node.text.start;
         for operand in function.operand_slice(instruction) {
-            self.text(Span {
-                start: from,
-                end: node.text.start + operand.hole.start,
-            });
+            self.text(Span { start: from, end: node.text.start + operand.hole.start });
             self.operand(operand.value);
             from = node.text.start + operand.hole.end;
         }
-        self.text(Span {
-            start: from,
-            end: node.text.end,
-        });
+        self.text(Span { start: from, end: node.text.end });
     }
 
     fn phi(&mut self, phi: Value, node: &Node) {
@@ -172,12 +150,24 @@ impl Printer<'_> {
             (Name::Number(Some(number)), _) => number,
             (Name::Number(None), _) => return self.out.extend_from_slice(b"new"),
         };
-        self.out
-            .extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+        write_number(&mut self.out, number);
     }
 
     #[inline(always)]
     fn text(&mut self, span: Span) {
-        self.out.extend_from_slice(self.function.slice(span));
+        scan::append(&mut self.out, &self.function.text, span.range());
     }
+}
+
+/// Without a branch on the length for the numbers of all but the largest functions.
+#[inline(always)]
+fn write_number(out: &mut Vec<u8>, number: u32) {
+    if number >= 10_000 {
+        return out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    }
+    let digits = [1000, 100, 10, 1].map(|place| b'0' + (number / place % 10) as u8);
+    let zeros = usize::from(number < 1000) + usize::from(number < 100) + usize::from(number < 10);
+    let end = out.len() + digits.len() - zeros;
+    out.extend_from_slice(&(u32::from_le_bytes(digits) >> (8 * zeros)).to_le_bytes());
+    out.truncate(end);
 }

@@ -1,5 +1,7 @@
 //! Vectorised searches for classes of bytes.
 
+use std::ops::Range;
+
 use wide::u8x32;
 
 const LANES: usize = 32;
@@ -11,11 +13,7 @@ pub(crate) struct Bytes(u8x32);
 impl Bytes {
     #[inline(always)]
     fn load(bytes: &[u8]) -> Self {
-        Self(u8x32::from_array(
-            bytes[..LANES]
-                .try_into()
-                .expect("the slice has that length"),
-        ))
+        Self(u8x32::from_array(bytes[..LANES].try_into().expect("the slice has that length")))
     }
 
     #[inline(always)]
@@ -59,6 +57,22 @@ pub(crate) fn find(text: &[u8], from: usize, matches: impl Fn(Bytes, Bytes) -> u
         at += LANES;
     }
     text.len()
+}
+
+/// Appends a part of `text`. Most parts are short, and for those one copy of a fixed size is
+/// cheaper than a call that must first tell sizes apart.
+#[inline(always)]
+pub(crate) fn append(out: &mut Vec<u8>, text: &[u8], part: Range<usize>) {
+    const FIXED: usize = 64;
+    let length = part.end - part.start;
+    match text.get(part.start..part.start + FIXED) {
+        Some(window) if length <= FIXED => {
+            let end = out.len() + length;
+            out.extend_from_slice(window);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&text[part]),
+    }
 }
 
 pub(crate) const fn is_name_byte(byte: u8) -> bool {

@@ -28,10 +28,7 @@ fn spread(bits: u32) -> [u8; 4] {
 
 #[inline]
 fn gather(bytes: &[u8]) -> u32 {
-    bytes
-        .iter()
-        .rev()
-        .fold(0, |bits, byte| bits << 7 | u32::from(byte & 0x7f))
+    bytes.iter().rev().fold(0, |bits, byte| bits << 7 | u32::from(byte & 0x7f))
 }
 
 #[inline]
@@ -71,11 +68,8 @@ pub(crate) fn replace(
     let mut from = 0;
     loop {
         let at = crate::scan::find(text, from, |bytes, _| bytes.within(PLAIN, WITH_FACTS));
-        out.extend_from_slice(&text[from..at]);
-        let Some(slot) = text
-            .get(at)
-            .and_then(|&marker| text.get(at..at + len(marker)))
-        else {
+        crate::scan::append(out, text, from..at);
+        let Some(slot) = text.get(at).and_then(|&marker| text.get(at..at + len(marker))) else {
             return;
         };
         write_slot(index(slot), out);

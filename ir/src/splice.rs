@@ -22,11 +22,7 @@ pub struct MovedLabels(HashMap<(usize, u64), u32>);
 impl MovedLabels {
     /// Records a function's [`Printed::moved_labels`](crate::Printed::moved_labels).
     pub fn add(&mut self, function: usize, moves: &[(u32, u32)]) {
-        self.0.extend(
-            moves
-                .iter()
-                .map(|&(old, new)| ((function, u64::from(old)), new)),
-        );
+        self.0.extend(moves.iter().map(|&(old, new)| ((function, u64::from(old)), new)));
     }
 
     /// The number that the module's `address`th `blockaddress` must now name, if it has changed.
@@ -49,31 +45,18 @@ pub struct Splicer<'a> {
 
 impl<'a> Splicer<'a> {
     pub fn new(module: &Module<'a>, labels: &MovedLabels) -> Self {
-        let addresses = module
-            .block_addresses
-            .iter()
-            .enumerate()
-            .filter_map(|(index, address)| {
-                let text = labels.number(module, index)?.to_string().into_bytes();
-                Some(Patch {
-                    range: address.label.clone(),
-                    text,
-                })
-            });
-        // These directives count uses, which passes change. They have no meaning of their own.
-        let use_lists = module.use_lists.iter().map(|range| Patch {
-            range: range.clone(),
-            text: Vec::new(),
+        let addresses = module.block_addresses.iter().enumerate().filter_map(|(index, address)| {
+            let text = labels.number(module, index)?.to_string().into_bytes();
+            Some(Patch { range: address.label.clone(), text })
         });
+        // These directives count uses, which passes change. They have no meaning of their own.
+        let use_lists =
+            module.use_lists.iter().map(|range| Patch { range: range.clone(), text: Vec::new() });
         let mut repairs: Vec<Patch> = addresses.chain(use_lists).collect();
         repairs.sort_by_key(|patch| patch.range.start);
         Self {
             text: module.text,
-            done: if module.text.starts_with(BYTE_ORDER_MARK) {
-                BYTE_ORDER_MARK.len()
-            } else {
-                0
-            },
+            done: if module.text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 },
             repairs: repairs.into_iter().peekable(),
             declares_debug_value: module.declares("llvm.dbg.value"),
         }
@@ -109,11 +92,7 @@ impl<'a> Splicer<'a> {
     pub fn finish(&mut self, calls_debug_value: bool, out: &mut Vec<Cow<'a, [u8]>>) {
         self.keep_until(self.text.len(), out);
         if calls_debug_value && !self.declares_debug_value {
-            let newline: &[u8] = if self.text.ends_with(b"\r\n") {
-                b"\r\n"
-            } else {
-                b"\n"
-            };
+            let newline: &[u8] = if self.text.ends_with(b"\r\n") { b"\r\n" } else { b"\n" };
             let declaration = b"declare void @llvm.dbg.value(metadata, metadata, metadata)";
             out.extend([newline, declaration, newline].map(Cow::Borrowed));
         }

@@ -101,13 +101,8 @@ impl Verifier<'_> {
     fn entries(&mut self, phi: Value, block: Block) -> Result<()> {
         let function = self.function;
         let complaint = "a PHI needs exactly one entry for each edge into its block";
-        self.require(
-            function.operand_count(phi) == function.edge_count(block),
-            phi,
-            complaint,
-        )?;
-        self.edges_from
-            .resize(function.block_count(), (0, Value::NONE));
+        self.require(function.operand_count(phi) == function.edge_count(block), phi, complaint)?;
+        self.edges_from.resize(function.block_count(), (0, Value::NONE));
         for edge in function.incoming_edges(block) {
             let (count, value) = &mut self.edges_from[function.source(edge).index()];
             (*count, *value) = (*count + 1, Value::NONE);
@@ -118,14 +113,8 @@ impl Verifier<'_> {
             // Constants that we know only by their text may be one value spelled in two ways.
             let agrees = earlier == Value::NONE
                 || earlier == value
-                || [earlier, value]
-                    .iter()
-                    .any(|&value| function.op(value) == Opcode::Constant);
-            self.require(
-                agrees,
-                phi,
-                "a PHI's entries for one block must have the same value",
-            )?;
+                || [earlier, value].iter().any(|&value| function.op(value) == Opcode::Constant);
+            self.require(agrees, phi, "a PHI's entries for one block must have the same value")?;
             self.edges_from[source.index()] = (count - 1, value);
         }
         Ok(())
@@ -178,10 +167,7 @@ impl Verifier<'_> {
     ) -> bool {
         let function = self.function;
         let home = function.block_of(invoke);
-        let normal = function
-            .successors(home)
-            .next()
-            .expect("an invoke has two edges");
+        let normal = function.successors(home).next().expect("an invoke has two edges");
         let place = source.unwrap_or(block);
         if source == Some(home) && block == normal || is_unreachable(place, dominates) {
             return true;
@@ -200,14 +186,12 @@ impl Verifier<'_> {
         let is = |ty: Type, kind| function.element_kind(ty) == kind;
         let same = |a, b| a == b || function.may_be_same_type(a, b);
         let (fits, complaint) = match op {
-            _ if op.is_integer_binary() => (
-                is(ty(0), TypeKind::Int),
-                "this instruction needs integer operands",
-            ),
-            _ if op.is_float_binary() || op == FNeg || op == FCmp => (
-                is(ty(0), TypeKind::Float),
-                "this instruction needs floating-point operands",
-            ),
+            _ if op.is_integer_binary() => {
+                (is(ty(0), TypeKind::Int), "this instruction needs integer operands")
+            }
+            _ if op.is_float_binary() || op == FNeg || op == FCmp => {
+                (is(ty(0), TypeKind::Float), "this instruction needs floating-point operands")
+            }
             ICmp => (
                 is(ty(0), TypeKind::Int) || is(ty(0), TypeKind::Pointer),
                 "`icmp` needs integers or pointers",
@@ -228,14 +212,8 @@ impl Verifier<'_> {
                     && (ty(0) == Type::BOOL || function.type_kind(ty(0)) == TypeKind::Vector),
                 "`select` needs an `i1` and two values of one type",
             ),
-            Load => (
-                function.type_kind(ty(0)) == TypeKind::Pointer,
-                "`load` needs a pointer",
-            ),
-            Store => (
-                function.type_kind(ty(1)) == TypeKind::Pointer,
-                "`store` needs a pointer",
-            ),
+            Load => (function.type_kind(ty(0)) == TypeKind::Pointer, "`load` needs a pointer"),
+            Store => (function.type_kind(ty(1)) == TypeKind::Pointer, "`store` needs a pointer"),
             Phi => (
                 !matches!(function.ty(instruction), Type::TOKEN | Type::VOID),
                 "a PHI cannot have this type",
@@ -245,11 +223,8 @@ impl Verifier<'_> {
             }
             Switch => return self.switch(instruction),
             Ret => {
-                let returned = if function.operand_count(instruction) == 0 {
-                    Type::VOID
-                } else {
-                    ty(0)
-                };
+                let returned =
+                    if function.operand_count(instruction) == 0 { Type::VOID } else { ty(0) };
                 (
                     function.result.is_some_and(|result| same(result, returned)),
                     "this is not the type that the function returns",
@@ -284,11 +259,7 @@ impl Verifier<'_> {
 
     #[inline(always)]
     fn require(&self, holds: bool, instruction: Value, complaint: &str) -> Result<()> {
-        if holds {
-            Ok(())
-        } else {
-            Err(self.error(instruction, complaint))
-        }
+        if holds { Ok(()) } else { Err(self.error(instruction, complaint)) }
     }
 
     #[cold]

@@ -11,11 +11,5 @@ pub fn to_bytes(numbers: &[u32]) -> Vec<u8> {
 }
 
 pub fn read_numbers(bytes: &[u8]) -> Vec<u32> {
-    bytes
-        .as_chunks()
-        .0
-        .iter()
-        .copied()
-        .map(u32::from_le_bytes)
-        .collect()
+    bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }

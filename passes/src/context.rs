@@ -146,19 +146,15 @@ impl<'a> Context<'a> {
             message: message.to_string(),
             block: function.describe_block(function.block_of(subject)),
             subject: function.describe(subject),
-            related: related
-                .map(|related| function.describe(related))
-                .unwrap_or_default(),
+            related: related.map(|related| function.describe(related)).unwrap_or_default(),
         });
     }
 }
 
 fn erase_unreachable(function: &mut Function, flow: &Flow) {
     if flow.order.len() < function.block_count() {
-        let dead: Vec<Block> = function
-            .blocks()
-            .filter(|&block| !flow.is_reachable(block))
-            .collect();
+        let dead: Vec<Block> =
+            function.blocks().filter(|&block| !flow.is_reachable(block)).collect();
         function.erase_blocks(&dead, |block| !flow.is_reachable(block));
     }
 }

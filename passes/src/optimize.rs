@@ -68,10 +68,8 @@ pub fn optimize_function(
     }
     phid_ir::verify(&function, |above, below| flow.dominates(above, below))?;
 
-    let mut outcome = Outcome {
-        is_optnone: function.facts().contains(Facts::OPTNONE),
-        ..Outcome::default()
-    };
+    let mut outcome =
+        Outcome { is_optnone: function.facts().contains(Facts::OPTNONE), ..Outcome::default() };
     if !outcome.is_optnone {
         function.align_phis();
         let mut context = Context::new(&mut function, flow, settings.target, cache);
@@ -103,9 +101,7 @@ fn run_pass(
     (pass.run)(function, context);
     context.history.push(index as u8);
     if pass.reads_target {
-        context
-            .history
-            .extend_from_slice(settings.target.name().as_bytes());
+        context.history.extend_from_slice(settings.target.name().as_bytes());
     }
     if context.rewrites[index] == before {
         return false;

@@ -30,24 +30,13 @@ const fn pass(
     stage: Stage,
     run: fn(&mut Function, &mut Context),
 ) -> Pass {
-    Pass {
-        name,
-        summary,
-        stage,
-        reads_target: false,
-        run,
-    }
+    Pass { name, summary, stage, reads_target: false, run }
 }
 
 /// In the order of the default pipeline.
 pub const PASSES: &[Pass] = &[
     // Front-end output has hardly any PHIs before this.
-    pass(
-        "mem2reg",
-        "Turn stack slots into values and PHIs",
-        Stage::First,
-        mem2reg::run,
-    ),
+    pass("mem2reg", "Turn stack slots into values and PHIs", Stage::First, mem2reg::run),
     // The two clean-ups come first, since every other pass is stopped by a needless PHI.
     pass(
         "phi-cycles",
@@ -55,12 +44,7 @@ pub const PASSES: &[Pass] = &[
         Stage::Repeated,
         phi_cycles::run,
     ),
-    pass(
-        "phi-cse",
-        "Merge PHIs that always hold the same value",
-        Stage::Repeated,
-        phi_cse::run,
-    ),
+    pass("phi-cse", "Merge PHIs that always hold the same value", Stage::Repeated, phi_cse::run),
     pass(
         "phi-aggregates",
         "Sink extractvalue and insertvalue below PHIs; reuse rebuilt aggregates",
@@ -147,15 +131,9 @@ impl Pipeline {
         let step = |name: &str| match PASSES.iter().position(|pass| pass.name == name) {
             Some(index) => Ok(Step::Pass(index)),
             None if name == "default" => Ok(Step::Default),
-            None => Err(UnknownPass {
-                name: name.to_owned(),
-            }),
+            None => Err(UnknownPass { name: name.to_owned() }),
         };
-        list.split(',')
-            .map(str::trim)
-            .map(step)
-            .collect::<Result<_, _>>()
-            .map(Self)
+        list.split(',').map(str::trim).map(step).collect::<Result<_, _>>().map(Self)
     }
 
     /// Whether the result can depend on the target.

@@ -19,15 +19,8 @@ pub fn simplify(function: &mut Function, instruction: Value, operands: &[Value])
     let spreads_poison = op.is_integer_binary()
         || op.is_float_binary()
         || op.is_cast()
-        || matches!(
-            op,
-            Opcode::ICmp | Opcode::FCmp | Opcode::FNeg | Opcode::ExtractValue
-        );
-    if spreads_poison
-        && operands
-            .iter()
-            .any(|&operand| function.op(operand) == Opcode::Poison)
-    {
+        || matches!(op, Opcode::ICmp | Opcode::FCmp | Opcode::FNeg | Opcode::ExtractValue);
+    if spreads_poison && operands.iter().any(|&operand| function.op(operand) == Opcode::Poison) {
         return Some(function.poison(ty));
     }
     let result = match (op, operands) {
@@ -39,10 +32,7 @@ pub fn simplify(function: &mut Function, instruction: Value, operands: &[Value])
                 .map(|truth| function.bool(truth))
         }
         (Opcode::FCmp, &[a, b]) => {
-            let (a, b) = (
-                plain_float(function, a, true)?,
-                plain_float(function, b, true)?,
-            );
+            let (a, b) = (plain_float(function, a, true)?, plain_float(function, b, true)?);
             Some(function.bool(function.float_compare_holds(instruction, a.partial_cmp(&b))))
         }
         (Opcode::FNeg, &[value]) => {
@@ -50,10 +40,9 @@ pub fn simplify(function: &mut Function, instruction: Value, operands: &[Value])
         }
         (Opcode::Select, &[condition, a, b]) => select(function, condition, a, b),
         (Opcode::ExtractValue, &[aggregate]) => extract(function, instruction, aggregate),
-        (Opcode::GetElementPtr, [base, indices @ ..]) => indices
-            .iter()
-            .all(|&index| function.unsigned(index) == Some(0))
-            .then_some(*base),
+        (Opcode::GetElementPtr, [base, indices @ ..]) => {
+            indices.iter().all(|&index| function.unsigned(index) == Some(0)).then_some(*base)
+        }
         _ => None,
     };
     // With typed pointers, an identity may hold for the address and not for the type.
@@ -94,11 +83,7 @@ fn integer_binary(
         };
         return Some(function.int(ty, number));
     }
-    let (a, b) = if op.is_commutative() && function.op(a) == Int {
-        (b, a)
-    } else {
-        (a, b)
-    };
+    let (a, b) = if op.is_commutative() && function.op(a) == Int { (b, a) } else { (a, b) };
     let is_one = function.unsigned(b) == Some(1);
     match (op, function.signed(b)) {
         (Add | Sub | Or | Xor | Shl | LShr | AShr, Some(0)) | (And, Some(-1)) => Some(a),
@@ -158,16 +143,12 @@ fn cast(function: &mut Function, op: Opcode, ty: Type, value: Value) -> Option<V
         }
         Opcode::SExt if is_foldable_int => Some(function.int(ty, function.signed(value)? as u128)),
         // Such small numbers convert exactly, so no rounding is done twice.
-        Opcode::SIToFP => float_result(
-            function,
-            ty,
-            i32::try_from(function.signed(value)?).ok()?.into(),
-        ),
-        Opcode::UIToFP => float_result(
-            function,
-            ty,
-            u32::try_from(function.unsigned(value)?).ok()?.into(),
-        ),
+        Opcode::SIToFP => {
+            float_result(function, ty, i32::try_from(function.signed(value)?).ok()?.into())
+        }
+        Opcode::UIToFP => {
+            float_result(function, ty, u32::try_from(function.unsigned(value)?).ok()?.into())
+        }
         Opcode::FPExt | Opcode::FPTrunc => {
             float_result(function, ty, plain_float(function, value, false)?)
         }
@@ -196,11 +177,7 @@ fn plain_float(function: &Function, value: Value, allow_nan: bool) -> Option<f64
 }
 
 fn is_subnormal(ty: Type, number: f64) -> bool {
-    let least = if ty == Type::FLOAT {
-        f64::from(f32::MIN_POSITIVE)
-    } else {
-        f64::MIN_POSITIVE
-    };
+    let least = if ty == Type::FLOAT { f64::from(f32::MIN_POSITIVE) } else { f64::MIN_POSITIVE };
     number != 0.0 && number.abs() < least
 }
 
@@ -221,10 +198,7 @@ fn float_binary(
     a: Value,
     b: Value,
 ) -> Option<Value> {
-    let (a, b) = (
-        plain_float(function, a, false)?,
-        plain_float(function, b, false)?,
-    );
+    let (a, b) = (plain_float(function, a, false)?, plain_float(function, b, false)?);
     let number = match op {
         Opcode::FAdd => a + b,
         Opcode::FSub => a - b,

@@ -93,16 +93,13 @@ impl<'a> SsaBuilder<'a> {
 
     fn nest_points(&mut self) {
         let tree = self.flow.tree();
-        self.points
-            .sort_unstable_by_key(|point| tree[point.rank as usize].enter);
+        self.points.sort_unstable_by_key(|point| tree[point.rank as usize].enter);
         self.regions.clear();
         self.regions.push((0, NONE));
         let mut open = NONE;
         for index in 0..=self.points.len() {
-            let enter = self
-                .points
-                .get(index)
-                .map_or(NONE, |point| tree[point.rank as usize].enter);
+            let enter =
+                self.points.get(index).map_or(NONE, |point| tree[point.rank as usize].enter);
             while let Some(above) = self.points.get(open as usize)
                 && tree[above.rank as usize].leave <= enter
             {
@@ -122,11 +119,8 @@ impl<'a> SsaBuilder<'a> {
         let Some(node) = self.flow.tree().get(rank as usize) else {
             return (NONE, self.missing);
         };
-        let mut index = self.regions[self
-            .regions
-            .partition_point(|region| region.0 <= node.enter)
-            - 1]
-        .1;
+        let mut index =
+            self.regions[self.regions.partition_point(|region| region.0 <= node.enter) - 1].1;
         match self.points.get(index as usize) {
             Some(point) if at_start && point.rank == rank && point.is_join => {
                 return (index, point.phi);
@@ -187,9 +181,7 @@ impl<'a> SsaBuilder<'a> {
 /// The one value, besides itself, that all inputs of `phi` have.
 pub fn sole_input(function: &Function, phi: Value) -> Option<Value> {
     let mut inputs = function.operands(phi).filter(|&input| input != phi);
-    inputs
-        .next()
-        .filter(|&first| inputs.all(|input| input == first))
+    inputs.next().filter(|&first| inputs.all(|input| input == first))
 }
 
 /// Replaces each PHI for which `replacement` has a value, and then looks again at its users.

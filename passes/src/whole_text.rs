@@ -17,9 +17,7 @@ pub struct Optimized {
 
 /// The target that was asked for, else the module's, else the host.
 pub fn choose_target(requested: Option<Target>, module: &Module) -> Target {
-    requested
-        .or_else(|| module.triple().map(Target::for_module))
-        .unwrap_or_else(Target::host)
+    requested.or_else(|| module.triple().map(Target::for_module)).unwrap_or_else(Target::host)
 }
 
 /// Gives what the daemon gives, and so serves tests as its reference.
@@ -59,18 +57,8 @@ pub fn optimize_text(
     }
     let (mut splicer, mut pieces) = (Splicer::new(&module, &labels), Vec::new());
     for (canonical, printed) in &changed {
-        splicer.apply(
-            canonical.patch(&module, &printed.body, &labels),
-            &mut pieces,
-        );
+        splicer.apply(canonical.patch(&module, &printed.body, &labels), &mut pieces);
     }
-    splicer.finish(
-        changed.iter().any(|(_, printed)| printed.calls_debug_value),
-        &mut pieces,
-    );
-    Ok(Optimized {
-        text: pieces.concat(),
-        rewrites,
-        skipped,
-    })
+    splicer.finish(changed.iter().any(|(_, printed)| printed.calls_debug_value), &mut pieces);
+    Ok(Optimized { text: pieces.concat(), rewrites, skipped })
 }

@@ -22,11 +22,7 @@ impl Worklist {
 
     /// Queues those of `values` that are PHIs.
     pub fn push_phis(&mut self, function: &Function, values: impl IntoIterator<Item = Value>) {
-        self.extend(
-            values
-                .into_iter()
-                .filter(|&value| function.op(value) == Opcode::Phi),
-        );
+        self.extend(values.into_iter().filter(|&value| function.op(value) == Opcode::Phi));
     }
 
     /// The oldest value that has not been erased meanwhile.

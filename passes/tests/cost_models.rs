@@ -65,24 +65,13 @@ const USES: &[(Operation, usize, &str)] = &[
 
 fn immediates(bits: u32) -> Vec<Immediate> {
     let unused = 64 - bits;
-    let mut values: Vec<_> = VALUES
-        .iter()
-        .flat_map(|&value| [value, -value, !value])
-        .collect();
-    values
-        .iter_mut()
-        .for_each(|value| *value = *value << unused >> unused);
+    let mut values: Vec<_> = VALUES.iter().flat_map(|&value| [value, -value, !value]).collect();
+    values.iter_mut().for_each(|value| *value = *value << unused >> unused);
     values.sort_unstable();
     values.dedup();
     // With these, most of the instructions disappear altogether.
     values.retain(|value| !matches!(value, -1..=1));
-    values
-        .into_iter()
-        .map(|value| Immediate {
-            bits,
-            value: value.into(),
-        })
-        .collect()
+    values.into_iter().map(|value| Immediate { bits, value: value.into() }).collect()
 }
 
 /// Compiles one function for each body, and returns their instructions.
@@ -93,30 +82,16 @@ fn compile(triple: &str, bits: u32, bodies: &[String]) -> Vec<Vec<String>> {
         let function = format!(
             "{result} @f{index}(T inreg signext %x, T inreg signext %y) nounwind {{ %r = {body} ret {result} %r }}"
         );
-        writeln!(
-            module,
-            "define {}",
-            function.replace('T', &format!("i{bits}"))
-        )
-        .unwrap();
+        writeln!(module, "define {}", function.replace('T', &format!("i{bits}"))).unwrap();
     }
     let mut llc = Command::new("llc-22");
-    llc.arg(format!("-mtriple={triple}"))
-        .args(["-O2", "-asm-verbose=false"]);
+    llc.arg(format!("-mtriple={triple}")).args(["-O2", "-asm-verbose=false"]);
     if triple.starts_with("riscv") {
-        llc.args([
-            "-mattr=+m",
-            "-riscv-disable-using-constant-pool-for-large-ints",
-        ]);
+        llc.args(["-mattr=+m", "-riscv-disable-using-constant-pool-for-large-ints"]);
     }
     let child = llc.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
     let mut child = child.expect("llc-22 should be installed; `cargo xtask test` does that");
-    child
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(module.as_bytes())
-        .unwrap();
+    child.stdin.take().unwrap().write_all(module.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success(), "llc-22 failed for {triple}");
 
@@ -125,10 +100,7 @@ fn compile(triple: &str, bits: u32, bodies: &[String]) -> Vec<Vec<String>> {
         if line.starts_with('f') {
             functions.push(Vec::new());
         } else if line.starts_with('\t') && !line.starts_with("\t.") {
-            functions
-                .last_mut()
-                .unwrap()
-                .push(line.trim().replace('\t', " "));
+            functions.last_mut().unwrap().push(line.trim().replace('\t', " "));
         }
     }
     assert_eq!(functions.len(), bodies.len());
@@ -140,9 +112,7 @@ fn is_folded(target: Target, code: &[String], with_argument: &[String]) -> bool 
     // Here copies between registers and reads of arguments blur the count; but the
     // instruction that builds a constant is easy to tell.
     match target.name() {
-        "x86-64" | "i686" => !code
-            .iter()
-            .any(|line| line.starts_with("mov") && line.contains('$')),
+        "x86-64" | "i686" => !code.iter().any(|line| line.starts_with("mov") && line.contains('$')),
         "wasm32" => !code.iter().any(|line| line.contains(".const")),
         _ => code.len() <= with_argument.len(),
     }
@@ -154,11 +124,7 @@ fn check_folding(triple: &str, bits: u32) -> Vec<String> {
     let mut bodies = Vec::new();
     for (_, _, text) in USES {
         bodies.push(text.replace('#', "%y"));
-        bodies.extend(
-            immediates
-                .iter()
-                .map(|it| text.replace('#', &it.value.to_string())),
-        );
+        bodies.extend(immediates.iter().map(|it| text.replace('#', &it.value.to_string())));
     }
     let functions = compile(triple, bits, &bodies);
     let mut disagreements = Vec::new();
@@ -188,16 +154,10 @@ fn check_folding(triple: &str, bits: u32) -> Vec<String> {
 fn check_building(triple: &str, bits: u32) -> Vec<String> {
     let target = Target::from_triple(triple).unwrap();
     let immediates = immediates(bits);
-    let bodies: Vec<_> = immediates
-        .iter()
-        .map(|it| format!("add T 0, {}", it.value))
-        .collect();
+    let bodies: Vec<_> = immediates.iter().map(|it| format!("add T 0, {}", it.value)).collect();
     let mut disagreements = Vec::new();
     for (&immediate, code) in immediates.iter().zip(compile(triple, bits, &bodies)) {
-        let long_moves = code
-            .iter()
-            .filter(|line| line.starts_with("movabs"))
-            .count();
+        let long_moves = code.iter().filter(|line| line.starts_with("movabs")).count();
         let emitted = code.len() - 1 + long_moves;
         let cost = target.build_cost(immediate) as usize;
         // `llc` searches for shorter sequences. That changes no decision: a constant that long
@@ -214,11 +174,7 @@ fn check_building(triple: &str, bits: u32) -> Vec<String> {
 }
 
 fn assert_agrees(disagreements: Vec<String>) {
-    assert!(
-        disagreements.is_empty(),
-        "llc-22 disagrees:\n{}",
-        disagreements.join("\n")
-    );
+    assert!(disagreements.is_empty(), "llc-22 disagrees:\n{}", disagreements.join("\n"));
 }
 
 /// Each specific model's triple, with the widths that fit its registers.
@@ -235,19 +191,13 @@ fn native_widths() -> impl Iterator<Item = (&'static str, u32)> {
 
 #[test]
 fn a_constant_is_free_exactly_when_llc_folds_it() {
-    assert_agrees(
-        native_widths()
-            .flat_map(|(triple, bits)| check_folding(triple, bits))
-            .collect(),
-    );
+    assert_agrees(native_widths().flat_map(|(triple, bits)| check_folding(triple, bits)).collect());
 }
 
 #[test]
 fn building_a_constant_costs_what_llc_emits() {
     assert_agrees(
-        native_widths()
-            .flat_map(|(triple, bits)| check_building(triple, bits))
-            .collect(),
+        native_widths().flat_map(|(triple, bits)| check_building(triple, bits)).collect(),
     );
 }
 
@@ -260,20 +210,12 @@ fn what_the_generic_model_promises_holds_on_other_architectures() {
         "sparc-linux",
         "loongarch64-linux",
     ];
-    assert_agrees(
-        triples
-            .iter()
-            .flat_map(|triple| check_folding(triple, 32))
-            .collect(),
-    );
+    assert_agrees(triples.iter().flat_map(|triple| check_folding(triple, 32)).collect());
 }
 
 #[test]
 fn wide_constants_are_priced_by_the_register() {
-    let immediate = Immediate {
-        bits: 64,
-        value: 0x1234_5678_0000_0005,
-    };
+    let immediate = Immediate { bits: 64, value: 0x1234_5678_0000_0005 };
     let rv32 = Target::from_triple("riscv32").unwrap();
     assert_eq!(rv32.build_cost(immediate), 3);
     assert_eq!(rv32.fold_cost(Operation::Xor, 1, immediate), 2);
@@ -284,14 +226,7 @@ fn wide_constants_are_priced_by_the_register() {
 fn folding_never_costs_more_than_building_at_any_width() {
     for &target in Target::ALL {
         for bits in [1, 8, 31, 33, 65, 128, 1 << 23] {
-            for value in [
-                0,
-                -1,
-                i128::MIN,
-                i128::MAX,
-                i64::MIN.into(),
-                i64::MAX.into(),
-            ] {
+            for value in [0, -1, i128::MIN, i128::MAX, i64::MIN.into(), i64::MAX.into()] {
                 let immediate = Immediate { bits, value };
                 for &(operation, operand, _) in USES {
                     assert!(

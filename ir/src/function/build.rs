@@ -19,12 +19,7 @@ impl Function {
         let node = self.node_mut(instruction);
         (node.text, node.attachments) = (Span { start, end }, before.len() as u32);
         if let Some((value, block)) = operand {
-            self.push_operand(
-                instruction,
-                value,
-                block,
-                Span::new(before.len(), before.len()),
-            );
+            self.push_operand(instruction, value, block, Span::new(before.len(), before.len()));
         }
         instruction
     }
@@ -59,17 +54,10 @@ impl Function {
 
     /// A jump with those attachments of `like` that are `named`.
     pub fn new_jump(&mut self, target: Block, like: Value, named: &[&str]) -> Value {
-        let attachments = self.attachment_text(like, |(name, _)| {
-            named.iter().any(|kept| kept.as_bytes() == *name)
-        });
+        let attachments = self
+            .attachment_text(like, |(name, _)| named.iter().any(|kept| kept.as_bytes() == *name));
         let edge = (self.blocks[target.index()].label, target);
-        self.new_instruction(
-            Opcode::Br,
-            Type::VOID,
-            b"br label ",
-            Some(edge),
-            &attachments,
-        )
+        self.new_instruction(Opcode::Br, Type::VOID, b"br label ", Some(edge), &attachments)
     }
 
     pub(super) fn new_unreachable(&mut self) -> Value {
@@ -82,15 +70,7 @@ impl Function {
         original: Value,
         mut operand: impl FnMut(usize, Value) -> Value,
     ) -> Value {
-        let &Node {
-            op,
-            flags,
-            ty,
-            detail,
-            text,
-            attachments,
-            ..
-        } = self.node(original);
+        let &Node { op, flags, ty, detail, text, attachments, .. } = self.node(original);
         debug_assert_ne!(op, Opcode::Phi);
         let copy = self.add_node(op, ty, Name::Number(None));
         let node = self.node_mut(copy);

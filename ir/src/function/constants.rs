@@ -66,9 +66,7 @@ impl Function {
     }
 
     pub fn poison(&mut self, ty: Type) -> Value {
-        self.number(Opcode::Poison, ty, 0, |function| {
-            function.add_text(b"poison")
-        })
+        self.number(Opcode::Poison, ty, 0, |function| function.add_text(b"poison"))
     }
 
     pub(crate) fn null(&mut self, ty: Type) -> Value {
@@ -93,10 +91,10 @@ impl Function {
         number: u128,
         text: impl FnOnce(&mut Self) -> Span,
     ) -> Value {
-        let hash = self.constants.hasher.hash_one((
-            number as u64,
-            (number >> 64) as u64 ^ u64::from(ty.0) << 8 ^ op as u64,
-        ));
+        let hash = self
+            .constants
+            .hasher
+            .hash_one((number as u64, (number >> 64) as u64 ^ u64::from(ty.0) << 8 ^ op as u64));
         let is_it = |&(_, known): &(u64, Value)| {
             let node = self.node(known);
             node.op == op && node.ty == ty && self.constants.numbers[node.detail as usize] == number
@@ -131,9 +129,7 @@ impl Function {
     fn add_constant(&mut self, hash: u64, op: Opcode, ty: Type, detail: u32, text: Span) -> Value {
         let constant = self.add_node(op, ty, Name::Text(text));
         self.node_mut(constant).detail = detail;
-        self.constants
-            .table
-            .insert_unique(hash, (hash, constant), |&(hash, _)| hash);
+        self.constants.table.insert_unique(hash, (hash, constant), |&(hash, _)| hash);
         constant
     }
 
@@ -190,25 +186,16 @@ impl Function {
     }
 
     pub(crate) fn intern_indices(&mut self, indices: SmallVec<[u32; 4]>) -> u32 {
-        let Constants {
-            index_lists,
-            index_list_numbers,
-            ..
-        } = &mut self.constants;
-        *index_list_numbers
-            .entry(indices)
-            .or_insert_with_key(|indices| {
-                index_lists.push(indices.clone());
-                index_lists.len() as u32 - 1
-            })
+        let Constants { index_lists, index_list_numbers, .. } = &mut self.constants;
+        *index_list_numbers.entry(indices).or_insert_with_key(|indices| {
+            index_lists.push(indices.clone());
+            index_lists.len() as u32 - 1
+        })
     }
 
     /// The index list of an `extractvalue` or `insertvalue`.
     pub fn indices(&self, instruction: Value) -> &[u32] {
-        debug_assert!(matches!(
-            self.op(instruction),
-            Opcode::ExtractValue | Opcode::InsertValue
-        ));
+        debug_assert!(matches!(self.op(instruction), Opcode::ExtractValue | Opcode::InsertValue));
         &self.constants.index_lists[self.node(instruction).detail as usize]
     }
 }

@@ -8,9 +8,7 @@ impl Function {
     /// Once for each edge, in text order.
     #[inline]
     pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + Clone {
-        self.operand_slice(self.terminator(block))
-            .iter()
-            .filter_map(|operand| operand.block.some())
+        self.operand_slice(self.terminator(block)).iter().filter_map(|operand| operand.block.some())
     }
 
     /// The label operands that lead to `block`.
@@ -27,9 +25,7 @@ impl Function {
     /// The edge into `block`, if it has just one.
     #[inline]
     pub fn only_edge(&self, block: Block) -> Option<Use> {
-        self.incoming_edges(block)
-            .next()
-            .filter(|_| self.edge_count(block) == 1)
+        self.incoming_edges(block).next().filter(|_| self.edge_count(block) == 1)
     }
 
     /// The block that an edge leaves.
@@ -43,10 +39,8 @@ impl Function {
         match self.phis(block).next() {
             Some(phi) => self.entries(phi).map(|(source, _)| source).collect(),
             None => {
-                let mut sources: SmallVec<_> = self
-                    .incoming_edges(block)
-                    .map(|edge| self.source(edge))
-                    .collect();
+                let mut sources: SmallVec<_> =
+                    self.incoming_edges(block).map(|edge| self.source(edge)).collect();
                 sources.reverse();
                 sources
             }
@@ -56,25 +50,18 @@ impl Function {
     /// The source and value of each entry of a PHI, by edge index.
     #[inline]
     pub fn entries(&self, phi: Value) -> impl ExactSizeIterator<Item = (Block, Value)> + Clone {
-        self.operand_slice(phi)
-            .iter()
-            .map(|operand| (operand.block, operand.value))
+        self.operand_slice(phi).iter().map(|operand| (operand.block, operand.value))
     }
 
     /// An index of the edge from `source` in the PHIs of `block`, if it has any.
     pub fn edge_index(&self, source: Block, block: Block) -> Option<usize> {
-        self.entries(self.phis(block).next()?)
-            .position(|(from, _)| from == source)
+        self.entries(self.phis(block).next()?).position(|(from, _)| from == source)
     }
 
     /// What `value` is on the edge into `block` with this index.
     #[inline]
     pub fn translate(&self, value: Value, block: Block, edge: usize) -> Value {
-        if self.is_phi_of(value, block) {
-            self.operand(value, edge)
-        } else {
-            value
-        }
+        if self.is_phi_of(value, block) { self.operand(value, edge) } else { value }
     }
 
     /// The target of `block`, if it ends in an unconditional branch.
@@ -106,10 +93,8 @@ impl Function {
                     self.entries(phi)
                         .for_each(|(source, value)| value_from[source.index()] = value);
                     for edge in 0..self.operand_count(phi) {
-                        let (place, source) = (
-                            self.use_at(phi, edge),
-                            self.edge_block(self.use_at(first, edge)),
-                        );
+                        let (place, source) =
+                            (self.use_at(phi, edge), self.edge_block(self.use_at(first, edge)));
                         self.operands[place.index()].block = source;
                         self.set_use(place, value_from[source.index()]);
                     }
@@ -225,11 +210,8 @@ impl Function {
         if self.op(phi) != Opcode::Phi {
             return;
         }
-        let kept: SmallVec<[bool; 16]> = self
-            .entries(phi)
-            .map(|(source, _)| source)
-            .map(keep)
-            .collect();
+        let kept: SmallVec<[bool; 16]> =
+            self.entries(phi).map(|(source, _)| source).map(keep).collect();
         while self.op(phi) == Opcode::Phi {
             let mut count = 0;
             for (edge, &keep) in kept.iter().enumerate() {
@@ -249,12 +231,7 @@ impl Function {
     pub fn map_sources(&mut self, block: Block, source: impl Fn(Block) -> Block) {
         let mut phi = self.first(block);
         while self.op(phi) == Opcode::Phi {
-            let &super::Node {
-                first_operand,
-                operand_count,
-                next,
-                ..
-            } = self.node(phi);
+            let &super::Node { first_operand, operand_count, next, .. } = self.node(phi);
             for operand in &mut self.operands[first_operand as usize..][..operand_count as usize] {
                 operand.block = source(operand.block);
             }
@@ -298,9 +275,12 @@ impl Function {
             }
         }
         for successor in self.distinct_successors(predecessor) {
-            self.map_sources(successor, |source| {
-                if source == block { predecessor } else { source }
-            });
+            self.map_sources(
+                successor,
+                |source| {
+                    if source == block { predecessor } else { source }
+                },
+            );
         }
         self.unplace_block(block);
     }
@@ -323,8 +303,7 @@ impl Function {
             while let Some(instruction) = self.terminator(block).some() {
                 if self.op(instruction) != Opcode::Debug {
                     orphans.extend(
-                        self.operands(instruction)
-                            .filter(|&value| self.op(value).is_removable()),
+                        self.operands(instruction).filter(|&value| self.op(value).is_removable()),
                     );
                 }
                 self.erase(instruction);

@@ -66,13 +66,7 @@ impl Function {
 
     #[inline]
     pub(super) fn unlink(&mut self, place: Use) {
-        let Operand {
-            value,
-            user,
-            previous_use,
-            next_use,
-            ..
-        } = self.operands[place.index()];
+        let Operand { value, user, previous_use, next_use, .. } = self.operands[place.index()];
         let is_real = self.op(user) != Opcode::Debug;
         let node = &mut self.nodes[value.index()];
         if node.op.is_constant() {
@@ -160,8 +154,7 @@ impl Function {
             let is_first = value == instruction && self.op(value) != Opcode::Erased;
             if is_first || (value != spared && self.is_dead(value)) {
                 candidates.extend(
-                    self.operands(value)
-                        .filter(|&operand| self.op(operand).is_removable()),
+                    self.operands(value).filter(|&operand| self.op(operand).is_removable()),
                 );
                 self.erase(value);
             }
@@ -169,13 +162,7 @@ impl Function {
     }
 
     pub(super) fn detach(&mut self, instruction: Value) {
-        let &Node {
-            op,
-            block,
-            previous,
-            next,
-            ..
-        } = self.node(instruction);
+        let &Node { op, block, previous, next, .. } = self.node(instruction);
         match previous.some() {
             Some(previous) => self.node_mut(previous).next = next,
             None => self.blocks[block.index()].first = next,
@@ -189,23 +176,13 @@ impl Function {
 
     /// Places an instruction that is in no block yet.
     pub fn insert_before(&mut self, instruction: Value, next: Value) {
-        self.attach(
-            instruction,
-            self.block_of(next),
-            self.node(next).previous,
-            next,
-        );
+        self.attach(instruction, self.block_of(next), self.node(next).previous, next);
     }
 
     /// Places an instruction that is in no block yet.
     #[inline]
     pub fn append(&mut self, instruction: Value, block: Block) {
-        self.attach(
-            instruction,
-            block,
-            self.blocks[block.index()].last,
-            Value::NONE,
-        );
+        self.attach(instruction, block, self.blocks[block.index()].last, Value::NONE);
     }
 
     #[inline]

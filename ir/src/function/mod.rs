@@ -66,10 +66,7 @@ pub(crate) struct Span {
 impl Span {
     #[inline]
     pub fn new(start: usize, end: usize) -> Self {
-        Self {
-            start: start as u32,
-            end: end as u32,
-        }
+        Self { start: start as u32, end: end as u32 }
     }
 
     #[inline]
@@ -355,9 +352,7 @@ impl Function {
     /// The one instruction that uses `value`, however often.
     pub fn only_user(&self, value: Value) -> Option<Value> {
         let mut users = self.users(value);
-        users
-            .next()
-            .filter(|&first| users.all(|user| user == first))
+        users.next().filter(|&first| users.all(|user| user == first))
     }
 
     pub fn entry(&self) -> Block {
@@ -367,9 +362,7 @@ impl Function {
     /// In text order.
     #[inline]
     pub fn blocks(&self) -> impl Iterator<Item = Block> + Clone {
-        std::iter::successors(Some(self.entry()), |block| {
-            self.blocks[block.index()].next.some()
-        })
+        std::iter::successors(Some(self.entry()), |block| self.blocks[block.index()].next.some())
     }
 
     pub fn label(&self, block: Block) -> Value {
@@ -406,29 +399,23 @@ impl Function {
 
     #[inline]
     pub fn instructions(&self, block: Block) -> impl Iterator<Item = Value> + Clone {
-        std::iter::successors(self.first(block).some(), |&instruction| {
-            self.next(instruction)
-        })
+        std::iter::successors(self.first(block).some(), |&instruction| self.next(instruction))
     }
 
     #[inline]
     pub fn phis(&self, block: Block) -> impl Iterator<Item = Value> + Clone {
-        self.instructions(block)
-            .take_while(|&instruction| self.op(instruction) == Opcode::Phi)
+        self.instructions(block).take_while(|&instruction| self.op(instruction) == Opcode::Phi)
     }
 
     /// The instructions after the PHIs, without debug records.
     #[inline]
     pub fn body(&self, block: Block) -> impl Iterator<Item = Value> + Clone {
-        self.instructions(block)
-            .filter(|&at| !matches!(self.op(at), Opcode::Phi | Opcode::Debug))
+        self.instructions(block).filter(|&at| !matches!(self.op(at), Opcode::Phi | Opcode::Debug))
     }
 
     /// Whether `block` is entered by unwinding.
     pub fn is_pad(&self, block: Block) -> bool {
-        self.body(block)
-            .next()
-            .is_some_and(|first| self.op(first).is_pad())
+        self.body(block).next().is_some_and(|first| self.op(first).is_pad())
     }
 
     /// What to insert before, to be first after the PHIs and the pad. A `catchswitch` has no room.
@@ -437,9 +424,7 @@ impl Function {
         match self.op(first) {
             Opcode::CatchSwitch => None,
             op if op.is_pad() => self.next(first),
-            _ => self
-                .instructions(block)
-                .find(|&at| self.op(at) != Opcode::Phi),
+            _ => self.instructions(block).find(|&at| self.op(at) != Opcode::Phi),
         }
     }
 }

@@ -202,21 +202,30 @@ impl Flags {
     #[inline]
     pub(crate) fn read(cursor: &mut crate::lex::Cursor) -> Self {
         let mut flags = Self::empty();
-        // Most instructions go straight on to an integer or pointer type.
-        while cursor.peek().is_ascii_lowercase() && cursor.peek() != b'p' && cursor.byte(1) > b'9' {
-            let word = cursor.peek_word();
-            let Some((_, flag)) = FLAG_WORDS.iter().find(|(name, _)| name.as_bytes() == word)
-            else {
-                break;
+        loop {
+            flags |= match cursor.peek() {
+                // Most instructions go straight on to one of these types.
+                b'p' | b'l' | b'v' => break,
+                b'i' if cursor.byte(1) != b'n' => break,
+                b'i' if cursor.eat_word("inbounds") => Self::INBOUNDS,
+                b'n' if cursor.eat_word("nuw") => Self::NUW,
+                b'n' if cursor.eat_word("nsw") => Self::NSW,
+                _ => {
+                    let is_here = |(word, _): &&(&str, _)| word.as_bytes()[0] == cursor.peek() && cursor.at_word(word);
+                    let Some(&(word, flag)) = FLAG_WORDS.iter().find(is_here) else { break };
+                    cursor.skip(word.len());
+                    flag
+                }
             };
-            flags |= *flag;
-            cursor.skip(word.len());
         }
         flags
     }
 
     /// Writes each optional flag with a space before it.
     pub(crate) fn write(mut self, out: &mut Vec<u8>) {
+        if self.is_empty() {
+            return;
+        }
         for (word, flag) in FLAG_WORDS {
             if self.contains(flag) {
                 out.push(b' ');
@@ -270,11 +279,7 @@ impl IntPredicate {
     /// The same test with its operands exchanged.
     #[must_use]
     pub fn swapped(self) -> Self {
-        if self.is_equality() {
-            self
-        } else {
-            Self(self.0 ^ (Self::LESS | Self::GREATER))
-        }
+        if self.is_equality() { self } else { Self(self.0 ^ (Self::LESS | Self::GREATER)) }
     }
 }
 

@@ -23,8 +23,7 @@ impl Function {
     pub(super) fn rewrite(&mut self, instruction: Value, part: Range<usize>, replacement: &[u8]) {
         let old = self.node(instruction).text.range();
         let start = self.text.len();
-        self.text
-            .extend_from_within(old.start..old.start + part.start);
+        self.text.extend_from_within(old.start..old.start + part.start);
         self.text.extend_from_slice(replacement);
         self.text.extend_from_within(old.start + part.end..old.end);
         let shift = |offset: &mut u32| {
@@ -64,10 +63,8 @@ impl Function {
     }
 
     fn attachments(&self, instruction: Value) -> SmallVec<[Attachment<'_>; 4]> {
-        let mut cursor = Cursor::new(
-            self.template(instruction),
-            self.node(instruction).attachments as usize,
-        );
+        let mut cursor =
+            Cursor::new(self.template(instruction), self.node(instruction).attachments as usize);
         let mut attachments = SmallVec::new();
         loop {
             let start = cursor.at;
@@ -75,17 +72,9 @@ impl Function {
                 return attachments;
             }
             let name = cursor.metadata_name();
-            cursor
-                .skip_metadata(|_| ())
-                .expect("the parser has read this text");
+            cursor.skip_metadata(|_| ()).expect("the parser has read this text");
             attachments.push((name, &cursor.text[start..cursor.end]));
         }
-    }
-
-    pub fn has_attachment(&self, instruction: Value, name: &str) -> bool {
-        self.attachments(instruction)
-            .iter()
-            .any(|attachment| attachment.0 == name.as_bytes())
     }
 
     /// The text of those attachments that `keep` accepts.
@@ -129,8 +118,7 @@ impl Function {
 
     /// The alignment of a plain store, if it states one.
     pub fn store_alignment(&self, store: Value) -> Option<u64> {
-        self.store_alignment_at(store)
-            .map(|(_, alignment)| alignment)
+        self.store_alignment_at(store).map(|(_, alignment)| alignment)
     }
 
     /// Lowers the alignment that a plain store states.
@@ -145,10 +133,7 @@ impl Function {
     /// Makes an invoke a call and a jump. The PHIs of its pad are the caller's to mend.
     pub fn turn_into_call(&mut self, invoke: Value) {
         let count = self.operand_count(invoke);
-        let (normal, unwind) = (
-            self.use_at(invoke, count - 2),
-            self.use_at(invoke, count - 1),
-        );
+        let (normal, unwind) = (self.use_at(invoke, count - 2), self.use_at(invoke, count - 1));
         let jump = self.new_jump(self.edge_block(normal), invoke, &["dbg", "llvm.loop"]);
         // Its weights are those of its two edges, and a call has none.
         let attachments =
@@ -156,9 +141,7 @@ impl Function {
         let before_normal =
             self.template(invoke)[..self.hole(invoke, count - 2).start].trim_ascii_end();
         let before_label = before_normal[..before_normal.len() - "label".len()].trim_ascii_end();
-        let call_end = before_label[..before_label.len() - "to".len()]
-            .trim_ascii_end()
-            .len();
+        let call_end = before_label[..before_label.len() - "to".len()].trim_ascii_end().len();
 
         self.unlink(normal);
         self.unlink(unwind);

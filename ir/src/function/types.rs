@@ -68,10 +68,7 @@ impl Type {
     }
 
     pub(crate) fn keyword(word: &[u8]) -> Option<Self> {
-        (0..)
-            .zip(KEYWORDS)
-            .find(|(_, (name, _))| name.as_bytes() == word)
-            .map(|(at, _)| Self(at))
+        (0..).zip(KEYWORDS).find(|(_, (name, _))| name.as_bytes() == word).map(|(at, _)| Self(at))
     }
 
     /// The width, if this is a scalar integer.
@@ -121,28 +118,18 @@ pub(crate) struct Types {
 impl Types {
     #[inline]
     fn compound(&self, ty: Type) -> Option<&Compound> {
-        self.compounds
-            .get((ty.0 as usize).wrapping_sub(KEYWORDS.len()))
+        self.compounds.get((ty.0 as usize).wrapping_sub(KEYWORDS.len()))
     }
 
     fn push(&mut self, kind: TypeKind, structure: Structure, text: Span) -> Type {
         let leaves_of = |part: &Type| self.compound(*part).map_or(1, |inner| inner.leaves);
-        let sum = structure
-            .parts
-            .iter()
-            .map(leaves_of)
-            .fold(0, u64::saturating_add);
+        let sum = structure.parts.iter().map(leaves_of).fold(0, u64::saturating_add);
         let leaves = match kind {
             TypeKind::Struct => sum,
             TypeKind::Array => sum.saturating_mul(structure.number),
             _ => 1,
         };
-        self.compounds.push(Compound {
-            kind,
-            structure,
-            text,
-            leaves,
-        });
+        self.compounds.push(Compound { kind, structure, text, leaves });
         Type((KEYWORDS.len() + self.compounds.len() - 1) as u32)
     }
 
@@ -153,11 +140,7 @@ impl Types {
         parts: SmallVec<[Type; 4]>,
         text: Span,
     ) -> Type {
-        let structure = Structure {
-            kind: kind as u8,
-            number,
-            parts,
-        };
+        let structure = Structure { kind: kind as u8, number, parts };
         if let Some(&known) = self.by_structure.get(&structure) {
             return known;
         }
@@ -172,11 +155,7 @@ impl Types {
         }
         let ty = self.push(
             kind,
-            Structure {
-                kind: kind as u8,
-                number: 0,
-                parts: SmallVec::new(),
-            },
+            Structure { kind: kind as u8, number: 0, parts: SmallVec::new() },
             text,
         );
         self.by_name.insert(name.to_vec(), ty);
@@ -202,10 +181,7 @@ impl Function {
         match KEYWORDS.get(ty.0 as usize) {
             Some(&(_, kind)) => kind,
             None if ty.int_bits().is_some() => TypeKind::Int,
-            None => self
-                .types
-                .compound(ty)
-                .map_or(TypeKind::Named, |compound| compound.kind),
+            None => self.types.compound(ty).map_or(TypeKind::Named, |compound| compound.kind),
         }
     }
 
@@ -230,27 +206,26 @@ impl Function {
     /// How many leaves the field of `aggregate` at `path` holds. A leaf is a field that cannot be
     /// looked into, so the leaves of an aggregate's fields add up to its own.
     pub fn leaves(&self, aggregate: Type, path: &[u32]) -> Option<u64> {
-        let mut field = self
-            .types
-            .shapes
-            .get(&aggregate)
-            .copied()
-            .unwrap_or(aggregate);
+        let mut field = self.types.shapes.get(&aggregate).copied().unwrap_or(aggregate);
         for &index in path {
-            let Compound {
-                kind, structure, ..
-            } = self.types.compound(field)?;
+            let Compound { kind, structure, .. } = self.types.compound(field)?;
             field = match kind {
                 TypeKind::Struct => *structure.parts.get(index as usize)?,
                 TypeKind::Array if u64::from(index) < structure.number => structure.parts[0],
                 _ => return None,
             };
         }
-        Some(
-            self.types
-                .compound(field)
-                .map_or(1, |compound| compound.leaves),
-        )
+        Some(self.types.compound(field).map_or(1, |compound| compound.leaves))
+    }
+
+    /// Whether `memory` is `value`, or just the bytes for it. A pointer may have four or eight.
+    pub fn fills(&self, value: Type, memory: Type) -> bool {
+        let is_bytes = |array: &&Compound| array.kind == TypeKind::Array && array.structure.parts[0] == Type::int(8);
+        match (value, self.types.compound(memory).filter(is_bytes).map(|array| array.structure.number)) {
+            (Type::PTR | Type::FLOAT, Some(4)) | (Type::PTR | Type::DOUBLE, Some(8)) => true,
+            (_, Some(bytes)) if let Some(bits) = value.int_bits() => u64::from(bits.div_ceil(8)) == bytes,
+            _ => value == memory,
+        }
     }
 
     /// Whether [`Self::leaves`] can look into `ty`.

@@ -18,9 +18,7 @@ pub(crate) struct BlockAddress {
 
 /// Where `range` has the keyword, be it in a string, a comment or a longer name.
 pub(super) fn mentions(text: &[u8], range: Range<usize>) -> Vec<usize> {
-    memchr::memmem::find_iter(&text[range.clone()], KEYWORD)
-        .map(|at| range.start + at)
-        .collect()
+    memchr::memmem::find_iter(&text[range.clone()], KEYWORD).map(|at| range.start + at).collect()
 }
 
 impl Module<'_> {
@@ -28,14 +26,8 @@ impl Module<'_> {
         // A position that is known to be outside strings and comments.
         let mut clear = 0;
         for &mention in mentions {
-            let before = self
-                .definitions
-                .partition_point(|function| function.start <= mention);
-            clear = clear.max(
-                before
-                    .checked_sub(1)
-                    .map_or(0, |at| self.definitions[at].start),
-            );
+            let before = self.definitions.partition_point(|function| function.start <= mention);
+            clear = clear.max(before.checked_sub(1).map_or(0, |at| self.definitions[at].start));
             while clear < mention {
                 clear = scan::find(&self.text[..mention], clear, |bytes, _| {
                     bytes.is(b'"') | bytes.is(b';') | bytes.is(b'/')
@@ -76,10 +68,7 @@ impl Module<'_> {
         }
         let start = cursor.at + 1;
         cursor.name()?;
-        Ok(BlockAddress {
-            function,
-            label: start..cursor.end,
-        })
+        Ok(BlockAddress { function, label: start..cursor.end })
     }
 
     /// The functions that have a block whose address is taken, in text order. Their new block

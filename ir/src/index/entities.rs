@@ -87,11 +87,7 @@ pub(crate) fn read<'a>(
     hasher: &DefaultHashBuilder,
 ) -> Result<Entities<'a>> {
     let cursor = Cursor::new(text, range.start);
-    let mut reader = Reader {
-        cursor,
-        hasher,
-        found: Entities::default(),
-    };
+    let mut reader = Reader { cursor, hasher, found: Entities::default() };
     while reader.cursor.at < range.end {
         reader.entity()?;
     }
@@ -159,11 +155,7 @@ impl<'a> Reader<'a, '_> {
     fn name(&mut self) -> Result<Name<'a>> {
         let at = self.cursor.at;
         let key = lex::name_key(self.cursor.name()?);
-        Ok(Name {
-            hash: self.hasher.hash_one(&*key),
-            key,
-            at,
-        })
+        Ok(Name { hash: self.hasher.hash_one(&*key), key, at })
     }
 
     fn metadata(&mut self) -> Result<()> {
@@ -172,11 +164,7 @@ impl<'a> Reader<'a, '_> {
             self.cursor.advance_to(end);
             match self.found.metadata.last_mut() {
                 Some(run) if run.last.checked_add(1) == Some(number) => run.last = number,
-                _ => self.found.metadata.push(MetadataRun {
-                    first: number,
-                    last: number,
-                    at,
-                }),
+                _ => self.found.metadata.push(MetadataRun { first: number, last: number, at }),
             }
         } else {
             self.cursor.metadata_name();
@@ -188,8 +176,7 @@ impl<'a> Reader<'a, '_> {
 
     fn metadata_node(&mut self) -> Result<()> {
         let text = self.cursor.text;
-        self.cursor
-            .skip_metadata(|at| self.found.references.note(text, at))
+        self.cursor.skip_metadata(|at| self.found.references.note(text, at))
     }
 
     fn attachments(&mut self) -> Result<()> {
@@ -208,10 +195,7 @@ impl<'a> Reader<'a, '_> {
         if !self.cursor.eat_word("opaque") {
             self.skip_type()?;
         }
-        self.found.types.push(NamedType {
-            name,
-            body: start..self.cursor.end,
-        });
+        self.found.types.push(NamedType { name, body: start..self.cursor.end });
         Ok(())
     }
 
@@ -223,11 +207,7 @@ impl<'a> Reader<'a, '_> {
             self.cursor.expect_word("comdat")?;
             let kinds = ["any", "exactmatch", "largest", "nodeduplicate", "samesize"];
             let known = kinds.iter().any(|kind| self.cursor.eat_word(kind));
-            return if known {
-                Ok(())
-            } else {
-                Err(self.cursor.expected("a comdat kind"))
-            };
+            return if known { Ok(()) } else { Err(self.cursor.expected("a comdat kind")) };
         }
         self.cursor.word();
         self.cursor.expect(b':')?;
@@ -252,9 +232,7 @@ impl<'a> Reader<'a, '_> {
                 b"external" => has_initialiser = false,
                 b"extern_weak" => (has_initialiser, facts) = (false, Facts::empty()),
                 word if word.is_empty() || lex::is_type_word(word) => {
-                    return Err(self
-                        .cursor
-                        .expected("`global`, `constant`, `alias` or `ifunc`"));
+                    return Err(self.cursor.expected("`global`, `constant`, `alias` or `ifunc`"));
                 }
                 _ => {}
             }
@@ -294,11 +272,7 @@ impl<'a> Reader<'a, '_> {
             }
         }
         self.cursor.function_attributes(|_| ())?;
-        self.found.symbols.push(Symbol {
-            name,
-            facts,
-            groups: SmallVec::new(),
-        });
+        self.found.symbols.push(Symbol { name, facts, groups: SmallVec::new() });
         Ok(())
     }
 
@@ -318,23 +292,14 @@ impl<'a> Reader<'a, '_> {
         self.cursor.skip_group()?;
         let mut groups = SmallVec::new();
         loop {
-            facts |= self
-                .cursor
-                .function_attributes(|group| groups.push(group))?;
-            if !["personality", "prefix", "prologue"]
-                .iter()
-                .any(|key| self.cursor.eat_word(key))
-            {
+            facts |= self.cursor.function_attributes(|group| groups.push(group))?;
+            if !["personality", "prefix", "prologue"].iter().any(|key| self.cursor.eat_word(key)) {
                 break;
             }
             self.typed_constant()?;
         }
         let at = name.at;
-        self.found.symbols.push(Symbol {
-            name,
-            facts,
-            groups,
-        });
+        self.found.symbols.push(Symbol { name, facts, groups });
         Ok(at)
     }
 
@@ -346,9 +311,7 @@ impl<'a> Reader<'a, '_> {
         }
         let body = self.cursor.at + 1..body_end(self.cursor.text, self.cursor.at)?;
         self.cursor.advance_to(body.end + 1);
-        self.found
-            .definitions
-            .push(Definition { start, name, body });
+        self.found.definitions.push(Definition { start, name, body });
         Ok(())
     }
 
@@ -394,8 +357,7 @@ impl<'a> Reader<'a, '_> {
 
     fn constant(&mut self) -> Result<()> {
         let text = self.cursor.text;
-        self.cursor
-            .skip_constant(|at| self.found.references.note(text, at))
+        self.cursor.skip_constant(|at| self.found.references.note(text, at))
     }
 
     fn typed_constant(&mut self) -> Result<()> {

@@ -16,7 +16,7 @@ pub(crate) use self::entities::Definition;
 use self::entities::{Entities, MetadataRun, NamedType, Symbol};
 use self::names::NameTable;
 use crate::error::{Error, Result, quote};
-use crate::{Facts, lex};
+use crate::{Facts, lex, scan};
 
 /// Large enough that handing a chunk to another thread costs next to nothing.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -54,22 +54,15 @@ impl<'a> Module<'a> {
         let (mut parts, mentions): (Vec<Entities>, Vec<Vec<usize>>) = chunks.drain(..).unzip();
 
         let groups: HashMap<u64, Facts> =
-            parts
-                .iter()
-                .flat_map(|part| &part.groups)
-                .fold(HashMap::new(), |mut all, group| {
-                    *all.entry(group.0).or_default() |= group.1;
-                    all
-                });
+            parts.iter().flat_map(|part| &part.groups).fold(HashMap::new(), |mut all, group| {
+                *all.entry(group.0).or_default() |= group.1;
+                all
+            });
         let mut symbols = join(&mut parts, |part| &mut part.symbols);
         for symbol in &mut symbols {
-            symbol.facts.extend(
-                symbol
-                    .groups
-                    .iter()
-                    .filter_map(|group| groups.get(group))
-                    .copied(),
-            );
+            symbol
+                .facts
+                .extend(symbol.groups.iter().filter_map(|group| groups.get(group)).copied());
             symbol.facts = symbol.facts.with_name(&symbol.name.key);
             // Under /EHa the C++ personality catches hardware faults too.
             if &*symbol.name.key == b"__CxxFrameHandler3"
@@ -115,9 +108,7 @@ impl<'a> Module<'a> {
         for &at in &references.globals {
             self.symbol(at, lex::name_end(self.text, at + 1)?)?;
         }
-        references
-            .last_metadata
-            .map_or(Ok(()), |(number, at)| self.check_metadata(number, at))
+        references.last_metadata.map_or(Ok(()), |(number, at)| self.check_metadata(number, at))
     }
 
     pub fn text(&self) -> &'a [u8] {
@@ -125,9 +116,7 @@ impl<'a> Module<'a> {
     }
 
     pub fn triple(&self) -> Option<&'a str> {
-        self.triple
-            .and_then(|triple| str::from_utf8(triple).ok())
-            .filter(|name| !name.is_empty())
+        self.triple.and_then(|triple| str::from_utf8(triple).ok()).filter(|name| !name.is_empty())
     }
 
     /// How many functions have a body. They are numbered in text order.
@@ -179,25 +168,32 @@ impl<'a> Module<'a> {
 
     #[inline]
     pub(crate) fn check_metadata(&self, number: u64, at: usize) -> Result<()> {
-        let run = self
-            .metadata
-            .get(self.metadata.partition_point(|run| run.last < number));
+        let run = self.metadata.get(self.metadata.partition_point(|run| run.last < number));
         match run {
             Some(run) if run.first <= number => Ok(()),
             _ => Err(undefined(at, format!("!{number}").as_bytes())),
         }
     }
 
-    /// The number of the type that is spelled so. Most names asked about are of values, so they
-    /// are turned away before being hashed.
+    /// Whether the name that `text` starts with is worth looking up: most are names of values.
+    #[inline(always)]
+    pub(crate) fn may_name_type(&self, text: &[u8]) -> bool {
+        match *text {
+            [first, second, ..] if first != b'"' && scan::is_name_byte(second) => {
+                let (row, bit) = initials(&[first, second]);
+                self.type_initials[row] & bit != 0
+            }
+            _ => true,
+        }
+    }
+
+    /// The number of the type that is spelled so.
     #[inline]
     pub(crate) fn named_type(&self, spelled: &[u8]) -> Option<u32> {
-        let key = lex::name_key(spelled);
-        let (first, second) = initials(&key);
-        if self.type_initials[first] & second == 0 {
+        if !self.may_name_type(spelled) {
             return None;
         }
-        self.types.get(&key).map(|(number, _)| number)
+        self.types.get(&lex::name_key(spelled)).map(|(number, _)| number)
     }
 }
 
@@ -209,10 +205,7 @@ fn initials(name: &[u8]) -> (usize, u64) {
 
 #[cold]
 fn undefined(at: usize, name: &[u8]) -> Error {
-    Error::invalid(
-        at,
-        format!("{} is never defined; is the input cut short?", quote(name)),
-    )
+    Error::invalid(at, format!("{} is never defined; is the input cut short?", quote(name)))
 }
 
 /// Cuts the text at lines that look like the start of an entity and reads the chunks in parallel.
@@ -223,45 +216,32 @@ fn read_chunks<'a>(
     chunk_bytes: usize,
     hasher: &DefaultHashBuilder,
 ) -> Result<Vec<(Entities<'a>, Vec<usize>)>> {
-    let start = if text.starts_with(BYTE_ORDER_MARK) {
-        BYTE_ORDER_MARK.len()
-    } else {
-        0
-    };
+    let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
     let mut cuts = vec![start];
     while let Some(cut) = next_cut(text, cuts[cuts.len() - 1] + chunk_bytes) {
         cuts.push(cut);
     }
     cuts.push(text.len());
     let read = |cut: &[usize]| {
-        (
-            entities::read(text, cut[0]..cut[1], hasher),
-            addresses::mentions(text, cut[0]..cut[1]),
-        )
+        (entities::read(text, cut[0]..cut[1], hasher), addresses::mentions(text, cut[0]..cut[1]))
     };
     let guesses: Vec<_> = match cuts.len() {
         2 => vec![read(&cuts)],
         _ => cuts.par_windows(2).map(read).collect(),
     };
     let mut next = start;
-    let chunks = cuts
-        .windows(2)
-        .zip(guesses)
-        .map(|(cut, (guess, mentions))| {
-            let found = if next == cut[0] {
-                guess
-            } else {
-                entities::read(text, next..cut[1], hasher)
-            }?;
-            next = found.end;
-            Ok((found, mentions))
-        });
+    let chunks = cuts.windows(2).zip(guesses).map(|(cut, (guess, mentions))| {
+        let found =
+            if next == cut[0] { guess } else { entities::read(text, next..cut[1], hasher) }?;
+        next = found.end;
+        Ok((found, mentions))
+    });
     chunks.collect()
 }
 
 fn next_cut(text: &[u8], mut from: usize) -> Option<usize> {
     loop {
-        from = 1 + crate::scan::find(text, from, |bytes, next| {
+        from = 1 + scan::find(text, from, |bytes, next| {
             bytes.is(b'\n') & (next.is(b'd') | next.is(b'!') | next.is(b'@') | next.is(b'$'))
         });
         match text.get(from..)? {
@@ -282,14 +262,8 @@ fn join<'a, T>(
 
 fn merge_runs(runs: &mut Vec<MetadataRun>) -> Result<()> {
     runs.sort_by_key(|run| run.first);
-    if let Some([_, run]) = runs
-        .array_windows()
-        .find(|[before, run]| run.first <= before.last)
-    {
-        return Err(Error::invalid(
-            run.at,
-            format!("`!{}` is defined twice", run.first),
-        ));
+    if let Some([_, run]) = runs.array_windows().find(|[before, run]| run.first <= before.last) {
+        return Err(Error::invalid(run.at, format!("`!{}` is defined twice", run.first)));
     }
     runs.dedup_by(|run, before| {
         let adjoins = run.first - 1 == before.last;

@@ -35,11 +35,7 @@ impl<T: Named> NameTable<T> {
         let mut numbers = HashTable::with_capacity(entries.len());
         let name_of = |number: &u32| entries[*number as usize].name();
         for (number, name) in (0..).zip(entries.iter().map(T::name)) {
-            match numbers.entry(
-                name.hash,
-                |n| name_of(n).key == name.key,
-                |n| name_of(n).hash,
-            ) {
+            match numbers.entry(name.hash, |n| name_of(n).key == name.key, |n| name_of(n).hash) {
                 Entry::Vacant(place) => drop(place.insert(number)),
                 Entry::Occupied(_) if name.key.is_empty() => {}
                 Entry::Occupied(_) => {
@@ -48,11 +44,7 @@ impl<T: Named> NameTable<T> {
                 }
             }
         }
-        Ok(Self {
-            entries,
-            numbers,
-            hasher: hasher.clone(),
-        })
+        Ok(Self { entries, numbers, hasher: hasher.clone() })
     }
 
     #[inline]

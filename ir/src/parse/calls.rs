@@ -15,10 +15,7 @@ impl Parser<'_> {
     pub(super) fn call_type(&mut self) -> Result<CallType> {
         let facts = self.cursor.value_attributes(lex::is_type_word)?;
         let ty = self.ty()?;
-        Ok(CallType {
-            result: self.function.types.call_result(ty),
-            facts,
-        })
+        Ok(CallType { result: self.function.types.call_result(ty), facts })
     }
 
     pub(super) fn call(&mut self, op: Opcode, call: CallType) -> Result<Type> {
@@ -56,10 +53,7 @@ impl Parser<'_> {
             self.edge()?;
         }
         match op {
-            Opcode::Invoke => self
-                .cursor
-                .expect_word("unwind")
-                .and_then(|()| self.edge())?,
+            Opcode::Invoke => self.cursor.expect_word("unwind").and_then(|()| self.edge())?,
             Opcode::CallBr => self.list(b'[', b']', Self::edge)?,
             _ => {}
         }
@@ -90,11 +84,7 @@ impl Parser<'_> {
         let starts_constant = |word: &[u8]| {
             word != b"noundef" && (lex::is_literal_word(word) || lex::is_expression_word(word))
         };
-        if self
-            .cursor
-            .value_attributes(starts_constant)?
-            .contains(Facts::NOUNDEF)
-        {
+        if self.cursor.value_attributes(starts_constant)?.contains(Facts::NOUNDEF) {
             self.add_flags(Flags::NEEDS_DEFINED);
         }
         self.operand(ty)

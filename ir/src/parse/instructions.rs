@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::Parser;
 use crate::error::{Error, ErrorKind, Result, quote};
 use crate::function::{Name, Span, float_predicate};
-use crate::{Block, Facts, Flags, IntPredicate, Opcode, Type, TypeKind, Value};
+use crate::{Block, Facts, Flags, IntPredicate, Opcode, Type, TypeKind, Value, slot};
 
 impl Parser<'_> {
     /// Reads one instruction into `block`, and returns its opcode.
@@ -27,9 +27,8 @@ impl Parser<'_> {
             Opcode::Call | Opcode::Invoke | Opcode::CallBr => Some(self.call_type()?),
             _ => None,
         };
-        let has_result = call
-            .as_ref()
-            .map_or_else(|| has_result(op), |call| call.result != Type::VOID);
+        let has_result =
+            call.as_ref().map_or_else(|| has_result(op), |call| call.result != Type::VOID);
         let instruction = match name {
             Some(_) if !has_result => {
                 return Err(Error::invalid(at, "this instruction has no result to name"));
@@ -66,10 +65,8 @@ impl Parser<'_> {
         if ty != Type::UNKNOWN {
             node.ty = ty;
         }
-        (node.text, node.attachments) = (
-            Span::new(self.current_start, self.cursor.end),
-            attachments as u32,
-        );
+        (node.text, node.attachments) =
+            (Span::new(self.current_start, self.cursor.end), attachments as u32);
         if let Some(Name::Text(spelling)) = name {
             node.name = Name::Text(spelling);
         }
@@ -85,9 +82,22 @@ impl Parser<'_> {
 
     #[inline]
     fn opcode(&mut self) -> Result<(Opcode, Flags)> {
-        if self.cursor.peek() == b'#' {
-            return Ok((Opcode::Debug, Flags::empty()));
-        }
+        // Nine instructions in ten are among these, and a whole word is quicker to try than to find.
+        let (op, has_flags) = match self.cursor.peek() {
+            b'#' => (Opcode::Debug, false),
+            b'b' if self.cursor.eat_word("br") => (Opcode::Br, false),
+            b'l' if self.cursor.eat_word("load") => (Opcode::Load, false),
+            b's' if self.cursor.eat_word("store") => (Opcode::Store, false),
+            b'i' if self.cursor.eat_word("icmp") => (Opcode::ICmp, self.cursor.byte(1) == b'a'),
+            b'p' if self.cursor.eat_word("phi") => (Opcode::Phi, true),
+            b'c' if self.cursor.eat_word("call") => (Opcode::Call, true),
+            b'g' if self.cursor.eat_word("getelementptr") => (Opcode::GetElementPtr, true),
+            _ => return self.other_opcode(),
+        };
+        Ok((op, if has_flags { Flags::read(&mut self.cursor) } else { Flags::empty() }))
+    }
+
+    fn other_opcode(&mut self) -> Result<(Opcode, Flags)> {
         let word = self.cursor.peek_word();
         let is_label = self.cursor.byte(word.len()) == b':';
         match Opcode::named(word) {
@@ -95,18 +105,13 @@ impl Parser<'_> {
                 self.cursor.skip(word.len());
                 Ok((op, Flags::read(&mut self.cursor)))
             }
-            _ if is_label || self.cursor.peek() == b'}' => Err(Error::invalid(
-                self.cursor.at,
-                "the block before this has no terminator",
-            )),
+            _ if is_label || self.cursor.peek() == b'}' => {
+                Err(Error::invalid(self.cursor.at, "the block before this has no terminator"))
+            }
             _ if matches!(word, b"tail" | b"musttail" | b"notail") => {
                 self.cursor.skip(word.len());
                 self.cursor.expect_word("call")?;
-                let special = if word == b"musttail" {
-                    Flags::SPECIAL
-                } else {
-                    Flags::empty()
-                };
+                let special = if word == b"musttail" { Flags::SPECIAL } else { Flags::empty() };
                 Ok((Opcode::Call, Flags::read(&mut self.cursor) | special))
             }
             _ if self.may_be_new_opcode(word) => Err(Error::new(
@@ -133,6 +138,12 @@ impl Parser<'_> {
         if self.cursor.peek() != b'!' {
             return Err(self.cursor.expected("metadata after the comma"));
         }
+        for common in [&b"!dbg !"[..], b"!tbaa !"] {
+            if self.cursor.text[self.cursor.at..].starts_with(common) && self.cursor.byte(common.len()) == slot::PLAIN {
+                self.cursor.skip(common.len() + slot::len(slot::PLAIN));
+                return Ok(());
+            }
+        }
         match self.cursor.metadata_name() {
             b"noundef" if op == Opcode::Load => self.set_detail(Facts::NOUNDEF.bits()),
             b"noundef" => self.add_flags(Flags::NEEDS_DEFINED),
@@ -151,7 +162,7 @@ impl Parser<'_> {
     }
 
     /// Eats a comma, unless attachments follow it.
-    #[inline]
+    #[inline(always)]
     fn more(&mut self) -> bool {
         let mut after = self.cursor;
         let more = after.eat(b',') && after.peek() != b'!';
@@ -188,10 +199,9 @@ impl Parser<'_> {
                 }
                 Ok(Type::UNKNOWN)
             }
-            ExtractValue => self
-                .typed_operand()
-                .and_then(|_| self.index_list())
-                .map(|()| Type::UNKNOWN),
+            ExtractValue => {
+                self.typed_operand().and_then(|_| self.index_list()).map(|()| Type::UNKNOWN)
+            }
             InsertValue => {
                 let aggregate = self.typed_operand()?;
                 self.next_operand()?;
@@ -203,11 +213,7 @@ impl Parser<'_> {
                 if op != ExtractElement {
                     self.next_operand()?;
                 }
-                Ok(if op == InsertElement {
-                    vector
-                } else {
-                    Type::UNKNOWN
-                })
+                Ok(if op == InsertElement { vector } else { Type::UNKNOWN })
             }
             Phi => self.phi(),
             Alloca => self.alloca(),
@@ -239,15 +245,9 @@ impl Parser<'_> {
         self.set_detail(predicate.ok_or_else(|| self.cursor.expected("a predicate"))?);
         self.cursor.skip(word.len());
         let compared = self.operand_pair()?;
-        let may_be_vector = matches!(
-            self.function.type_kind(compared),
-            TypeKind::Vector | TypeKind::Named
-        );
-        Ok(if may_be_vector {
-            Type::UNKNOWN
-        } else {
-            Type::BOOL
-        })
+        let may_be_vector =
+            matches!(self.function.type_kind(compared), TypeKind::Vector | TypeKind::Named);
+        Ok(if may_be_vector { Type::UNKNOWN } else { Type::BOOL })
     }
 
     fn index_list(&mut self) -> Result<()> {
@@ -277,8 +277,7 @@ impl Parser<'_> {
             self.cursor.expect(b',')?;
             let source = self.block_name()?;
             self.cursor.expect(b']')?;
-            self.function
-                .push_operand(self.current, value, source, Span::default());
+            self.function.push_operand(self.current, value, source, Span::default());
             has_entry = self.more();
         }
         self.set_detail(self.function.operand_count(self.current) as u32);
@@ -298,11 +297,7 @@ impl Parser<'_> {
                 self.cursor.skip_group()?;
             } else {
                 self.typed_operand()?;
-                if self
-                    .function
-                    .unsigned(self.function.operand(self.current, 0))
-                    != Some(1)
-                {
+                if self.function.unsigned(self.function.operand(self.current, 0)) != Some(1) {
                     self.add_flags(Flags::SPECIAL);
                 }
             }
@@ -327,10 +322,9 @@ impl Parser<'_> {
                 let loaded = self.ty()?;
                 self.next_operand().map(|_| loaded)?
             }
-            Opcode::Store => self
-                .typed_operand()
-                .and_then(|_| self.next_operand())
-                .map(|_| Type::VOID)?,
+            Opcode::Store => {
+                self.typed_operand().and_then(|_| self.next_operand()).map(|_| Type::VOID)?
+            }
             Opcode::CmpXchg => {
                 self.typed_operand()?;
                 self.next_operand()?;
@@ -359,18 +353,8 @@ impl Parser<'_> {
             self.cursor.skip_group()?;
         }
         for _ in 0..count {
-            let orderings = [
-                "unordered",
-                "monotonic",
-                "acquire",
-                "release",
-                "acq_rel",
-                "seq_cst",
-            ];
-            if !orderings
-                .iter()
-                .any(|ordering| self.cursor.eat_word(ordering))
-            {
+            let orderings = ["unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
+            if !orderings.iter().any(|ordering| self.cursor.eat_word(ordering)) {
                 return Err(self.cursor.expected("a memory ordering"));
             }
         }
@@ -400,11 +384,7 @@ impl Parser<'_> {
 
     fn unwind_target(&mut self) -> Result<()> {
         self.cursor.expect_word("unwind")?;
-        if self.cursor.eat_word("to") {
-            self.cursor.expect_word("caller")
-        } else {
-            self.edge()
-        }
+        if self.cursor.eat_word("to") { self.cursor.expect_word("caller") } else { self.edge() }
     }
 
     #[inline]

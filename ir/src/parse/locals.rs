@@ -84,18 +84,14 @@ impl Parser<'_> {
                 }
                 &mut locals.numbered[number as usize]
             }
-            Name::Number(number) => locals
-                .sparse
-                .entry(number.unwrap_or(u32::MAX))
-                .or_insert(Value::NONE),
+            Name::Number(number) => {
+                locals.sparse.entry(number.unwrap_or(u32::MAX)).or_insert(Value::NONE)
+            }
             Name::Text(span) => {
                 if locals.named.is_empty() {
                     locals.named.reserve(locals.expected / 2);
                 }
-                locals
-                    .named
-                    .entry(lex::name_key(&text[span.range()]))
-                    .or_insert(Value::NONE)
+                locals.named.entry(lex::name_key(&text[span.range()])).or_insert(Value::NONE)
             }
         };
         if *place == Value::NONE {
@@ -172,18 +168,11 @@ impl Parser<'_> {
                     || node.op == Opcode::Label && self.function.is_erased(node.block)
             })
             .expect("one is pending");
-        Err(self.about(
-            value,
-            node.text.start as usize,
-            "is never defined in this function",
-        ))
+        Err(self.about(value, node.text.start as usize, "is never defined in this function"))
     }
 
     #[cold]
     pub(super) fn about(&self, value: Value, at: usize, complaint: &str) -> Error {
-        Error::invalid(
-            at,
-            format!("{} {complaint}", quote(&self.function.describe_name(value))),
-        )
+        Error::invalid(at, format!("{} {complaint}", quote(&self.function.describe_name(value))))
     }
 }

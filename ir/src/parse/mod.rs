@@ -69,11 +69,7 @@ impl Parser<'_> {
             let ty = self.ty()?;
             let facts = self.cursor.value_attributes(|_| false)?;
             let at = self.cursor.at;
-            let name = if self.cursor.peek() == b'%' {
-                Some(self.local_name()?)
-            } else {
-                None
-            };
+            let name = if self.cursor.peek() == b'%' { Some(self.local_name()?) } else { None };
             let argument = self.define(name, at)?;
             let node = self.function.node_mut(argument);
             (node.op, node.ty, node.detail) = (Opcode::Argument, ty, facts.bits());
@@ -108,10 +104,7 @@ impl Parser<'_> {
         loop {
             let at = self.cursor.at;
             if self.cursor.peek() == b'}' {
-                return Err(Error::invalid(
-                    at,
-                    "a function's body needs at least one block",
-                ));
+                return Err(Error::invalid(at, "a function's body needs at least one block"));
             }
             let name = self.label()?;
             let label = self.define(name, at)?;
@@ -166,7 +159,6 @@ impl Parser<'_> {
 
     /// A value that has no name and takes no number.
     fn anonymous(&mut self) -> Value {
-        self.function
-            .add_node(Opcode::Pending, Type::UNKNOWN, Name::Number(None))
+        self.function.add_node(Opcode::Pending, Type::UNKNOWN, Name::Number(None))
     }
 }

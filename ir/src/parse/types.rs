@@ -22,6 +22,7 @@ impl Parser<'_> {
                 Type::int(bits as u32)
             }
             b'p' if self.cursor.eat_word("ptr") => Type::PTR,
+            b'v' if self.cursor.eat_word("void") => Type::VOID,
             _ => self.other_type()?,
         };
         match (self.cursor.peek(), self.cursor.byte(1)) {
@@ -57,11 +58,7 @@ impl Parser<'_> {
                 self.cursor.expect(b'x')?;
                 let element = smallvec![self.nested_type()?];
                 self.cursor.expect(if is_vector { b'>' } else { b']' })?;
-                let kind = if is_vector {
-                    TypeKind::Vector
-                } else {
-                    TypeKind::Array
-                };
+                let kind = if is_vector { TypeKind::Vector } else { TypeKind::Array };
                 Ok(self.intern(kind, length | u64::from(scalable) << 63, element, start))
             }
             _ if self.cursor.eat_word("target") => {
@@ -144,9 +141,7 @@ impl Parser<'_> {
             self.cursor
                 .string()?
                 .iter()
-                .fold(1 << 24, |code: u64, &byte| {
-                    code.wrapping_mul(257) ^ u64::from(byte)
-                })
+                .fold(1 << 24, |code: u64, &byte| code.wrapping_mul(257) ^ u64::from(byte))
         } else {
             self.cursor.number()?
         };
@@ -160,15 +155,11 @@ impl Parser<'_> {
         parts: SmallVec<[Type; 4]>,
         start: usize,
     ) -> Type {
-        self.function
-            .types
-            .intern(kind, number, parts, Span::new(start, self.cursor.end))
+        self.function.types.intern(kind, number, parts, Span::new(start, self.cursor.end))
     }
 
     fn named_by_text(&mut self, kind: TypeKind, start: usize) -> Type {
         let text = Span::new(start, self.cursor.end);
-        self.function
-            .types
-            .intern_name(kind, &self.cursor.text[text.range()], text)
+        self.function.types.intern_name(kind, &self.cursor.text[text.range()], text)
     }
 }

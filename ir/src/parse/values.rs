@@ -41,10 +41,7 @@ impl Parser<'_> {
     /// Adds the operand that was just read from `start` on.
     #[inline(always)]
     fn push(&mut self, value: Value, block: Block, start: usize) {
-        let hole = Span::new(
-            start - self.current_start,
-            self.cursor.end - self.current_start,
-        );
+        let hole = Span::new(start - self.current_start, self.cursor.end - self.current_start);
         self.function.push_operand(self.current, value, block, hole);
     }
 
@@ -65,11 +62,9 @@ impl Parser<'_> {
     fn settle_type(&mut self, value: Value, ty: Type, at: usize) -> Result<()> {
         if ty == Type::LABEL || self.function.op(value) == Opcode::Label {
             return Err(match ty {
-                Type::LABEL => Error::new(
-                    crate::ErrorKind::Unsupported,
-                    at,
-                    "a block is used as a value",
-                ),
+                Type::LABEL => {
+                    Error::new(crate::ErrorKind::Unsupported, at, "a block is used as a value")
+                }
                 _ => self.about(value, at, "is a block, not a value"),
             });
         }
@@ -90,11 +85,7 @@ impl Parser<'_> {
             return Ok(());
         }
         let [known, ty] = [known, ty].map(|ty| quote(&self.function.type_text(ty)));
-        Err(self.about(
-            value,
-            at,
-            &format!("has the type {ty} here, but {known} elsewhere"),
-        ))
+        Err(self.about(value, at, &format!("has the type {ty} here, but {known} elsewhere")))
     }
 
     fn constant(&mut self, ty: Type) -> Result<Value> {
@@ -124,9 +115,7 @@ impl Parser<'_> {
                 }
             }
         }
-        Ok(self
-            .function
-            .spelled_constant(ty, Span::new(start, self.cursor.end)))
+        Ok(self.function.spelled_constant(ty, Span::new(start, self.cursor.end)))
     }
 
     #[inline]
@@ -136,9 +125,7 @@ impl Parser<'_> {
         let fits = matches!(ty.int_bits(), Some(1..=128));
         if fits
             && let Some((magnitude, end)) = lex::decimal(source, start + usize::from(is_negative))
-            && !source
-                .get(end)
-                .is_some_and(|&byte| crate::scan::is_name_byte(byte))
+            && !source.get(end).is_some_and(|&byte| crate::scan::is_name_byte(byte))
         {
             self.cursor.advance_to(end);
             let number = if is_negative {
@@ -146,9 +133,7 @@ impl Parser<'_> {
             } else {
                 u128::from(magnitude)
             };
-            return Ok(self
-                .function
-                .int_spelled(ty, number, Some(Span::new(start, end))));
+            return Ok(self.function.int_spelled(ty, number, Some(Span::new(start, end))));
         }
         let numeral = self.cursor.numeral();
         let text = Span::new(start, self.cursor.end);
@@ -157,16 +142,10 @@ impl Parser<'_> {
             self.check_constant_type(ty, start, ty.int_bits().is_some())?;
             if fits {
                 let add_digit = |number: u128, digit: &u8| {
-                    number
-                        .wrapping_mul(10)
-                        .wrapping_add(u128::from(digit - b'0'))
+                    number.wrapping_mul(10).wrapping_add(u128::from(digit - b'0'))
                 };
                 let magnitude = digits.iter().fold(0, add_digit);
-                let number = if is_negative {
-                    magnitude.wrapping_neg()
-                } else {
-                    magnitude
-                };
+                let number = if is_negative { magnitude.wrapping_neg() } else { magnitude };
                 return Ok(self.function.int_spelled(ty, number, Some(text)));
             }
         } else {
@@ -192,21 +171,14 @@ impl Parser<'_> {
         if fits || self.function.has_type_aliases || ty == Type::UNKNOWN {
             return Ok(());
         }
-        let (constant, ty) = (
-            quote(&self.cursor.text[start..self.cursor.end]),
-            quote(&self.function.type_text(ty)),
-        );
-        Err(Error::invalid(
-            start,
-            format!("{constant} is not a constant of the type {ty}"),
-        ))
+        let (constant, ty) =
+            (quote(&self.cursor.text[start..self.cursor.end]), quote(&self.function.type_text(ty)));
+        Err(Error::invalid(start, format!("{constant} is not a constant of the type {ty}")))
     }
 }
 
 /// LLVM 14 has constant expressions that divide. Any use of one may trap, wherever it is moved,
 /// so a function that has one is left alone.
 fn may_trap(constant: &[u8]) -> bool {
-    constant
-        .windows(4)
-        .any(|word| matches!(word, b"udiv" | b"sdiv" | b"urem" | b"srem"))
+    constant.windows(4).any(|word| matches!(word, b"udiv" | b"sdiv" | b"urem" | b"srem"))
 }

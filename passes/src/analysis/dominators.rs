@@ -32,12 +32,7 @@ pub fn immediate_dominators(successors: &Graph, predecessors: &Graph) -> Vec<u32
                 ancestor: parent,
                 least: number,
             });
-            stack.extend(
-                successors
-                    .targets(node)
-                    .iter()
-                    .map(|&target| (target, number)),
-            );
+            stack.extend(successors.targets(node).iter().map(|&target| (target, number)));
         }
     }
 
@@ -47,12 +42,8 @@ pub fn immediate_dominators(successors: &Graph, predecessors: &Graph) -> Vec<u32
         for &predecessor in predecessors.targets(visited[current].node) {
             let number = numbers[predecessor as usize];
             if number != NONE {
-                semi = semi.min(least_semidominator(
-                    &mut visited,
-                    number,
-                    current as u32,
-                    &mut path,
-                ));
+                semi =
+                    semi.min(least_semidominator(&mut visited, number, current as u32, &mut path));
             }
         }
         (visited[current].semi, visited[current].least) = (semi, semi);
@@ -61,12 +52,7 @@ pub fn immediate_dominators(successors: &Graph, predecessors: &Graph) -> Vec<u32
     let mut idoms = numbers;
     idoms[0] = NONE;
     for current in 1..visited.len() {
-        let Visited {
-            node,
-            mut idom,
-            semi,
-            ..
-        } = visited[current];
+        let Visited { node, mut idom, semi, .. } = visited[current];
         while idom > semi {
             idom = visited[idom as usize].idom;
         }
@@ -92,11 +78,7 @@ fn least_semidominator(
         path.push(top);
         top = visited[top as usize].ancestor;
     }
-    let Visited {
-        ancestor,
-        mut least,
-        ..
-    } = visited[top as usize];
+    let Visited { ancestor, mut least, .. } = visited[top as usize];
     while let Some(below) = path.pop() {
         let below = &mut visited[below as usize];
         least = least.min(below.least);

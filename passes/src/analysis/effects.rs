@@ -2,9 +2,7 @@
 
 use phid_ir::{Facts, Flags, Function, Opcode, Type, Value};
 
-const HARMLESS: Facts = Facts::NO_MEMORY
-    .union(Facts::NOUNWIND)
-    .union(Facts::WILLRETURN);
+const HARMLESS: Facts = Facts::NO_MEMORY.union(Facts::NOUNWIND).union(Facts::WILLRETURN);
 
 /// It cannot read, write, throw or fail to return.
 #[inline]
@@ -35,9 +33,7 @@ pub fn is_speculatable_with(
             let facts = function.facts_of(instruction);
             facts.intrinsic().is_some()
                 && facts.contains(HARMLESS | Facts::SPECULATABLE)
-                && !function
-                    .flags(instruction)
-                    .intersects(Flags::SPECIAL | Flags::NEEDS_DEFINED)
+                && !function.flags(instruction).intersects(Flags::SPECIAL | Flags::NEEDS_DEFINED)
                 && function.ty(instruction) != Type::VOID
                 && is_copyable(function, instruction)
         }

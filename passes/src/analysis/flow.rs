@@ -54,16 +54,12 @@ impl Flow {
             }
         }
         order.reverse();
-        (0..)
-            .zip(&order)
-            .for_each(|(rank, block)| ranks[block.index()] = rank);
+        (0..).zip(&order).for_each(|(rank, block)| ranks[block.index()] = rank);
 
         let mut successors = Graph::with_capacity(order.len());
         let mut is_header = vec![false; order.len()];
         for (rank, &block) in (0..).zip(&order) {
-            let targets = function
-                .successors(block)
-                .map(|target| ranks[target.index()]);
+            let targets = function.successors(block).map(|target| ranks[target.index()]);
             successors
                 .push(targets.inspect(|&target| is_header[target as usize] |= target <= rank));
         }
@@ -102,9 +98,7 @@ impl Flow {
 
     /// Whether each of two reachable blocks can reach the other.
     pub fn share_a_cycle(&self, a: Block, b: Block) -> bool {
-        let components = self
-            .components
-            .get_or_init(|| components(self.predecessors()));
+        let components = self.components.get_or_init(|| components(self.predecessors()));
         components[self.rank(a) as usize] == components[self.rank(b) as usize]
     }
 
@@ -131,8 +125,7 @@ impl Flow {
                 cache.get_or_compute(Analysis::Dominators, &self.successors.to_bytes(), &|| {
                     codec::to_bytes(&self.compute_idoms())
                 });
-            self.tree
-                .get_or_init(|| number_tree(&codec::read_numbers(&stored)));
+            self.tree.get_or_init(|| number_tree(&codec::read_numbers(&stored)));
         }
     }
 
@@ -189,14 +182,8 @@ impl Flow {
 
 /// A dominator has a lower rank, so two sweeps number the tree with no lists of children.
 fn number_tree(idoms: &[u32]) -> Vec<TreeNode> {
-    let mut tree: Vec<TreeNode> = idoms
-        .iter()
-        .map(|&idom| TreeNode {
-            idom,
-            enter: 0,
-            leave: 1,
-        })
-        .collect();
+    let mut tree: Vec<TreeNode> =
+        idoms.iter().map(|&idom| TreeNode { idom, enter: 0, leave: 1 }).collect();
     for rank in (1..tree.len()).rev() {
         tree[idoms[rank] as usize].leave += tree[rank].leave;
     }

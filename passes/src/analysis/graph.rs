@@ -13,18 +13,13 @@ impl Graph {
     pub fn with_capacity(nodes: usize) -> Self {
         let mut starts = Vec::with_capacity(nodes + 1);
         starts.push(0);
-        Self {
-            starts,
-            targets: Vec::with_capacity(2 * nodes),
-        }
+        Self { starts, targets: Vec::with_capacity(2 * nodes) }
     }
 
     /// Adds the next node, with edges to `targets`.
     #[inline]
     pub fn push(&mut self, targets: impl IntoIterator<Item = u32>) {
-        targets
-            .into_iter()
-            .for_each(|target| self.targets.push(target));
+        targets.into_iter().for_each(|target| self.targets.push(target));
         self.starts.push(self.targets.len() as u32);
     }
 
@@ -32,9 +27,7 @@ impl Graph {
     pub fn from_edges(nodes: usize, edges: impl Iterator<Item = (u32, u32)> + Clone) -> Self {
         // Counted two places on, so that filling leaves each start where it belongs.
         let mut starts = vec![0; nodes + 2];
-        edges
-            .clone()
-            .for_each(|(from, _)| starts[from as usize + 2] += 1);
+        edges.clone().for_each(|(from, _)| starts[from as usize + 2] += 1);
         for node in 2..starts.len() {
             starts[node] += starts[node - 1];
         }
@@ -82,11 +75,7 @@ impl Graph {
         let nodes = random.u32(2..24);
         let mut graph = Self::with_capacity(0);
         for _ in 0..nodes {
-            graph.push(
-                (0..random.u32(0..4))
-                    .map(|_| random.u32(1..nodes))
-                    .collect::<Vec<_>>(),
-            );
+            graph.push((0..random.u32(0..4)).map(|_| random.u32(1..nodes)).collect::<Vec<_>>());
         }
         graph
     }

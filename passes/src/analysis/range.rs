@@ -15,21 +15,13 @@ pub struct Range {
 impl Range {
     pub fn full(bits: u32) -> Self {
         let mask = u128::MAX >> (128 - bits);
-        Self {
-            first: 0,
-            extent: mask,
-            mask,
-        }
+        Self { first: 0, extent: mask, mask }
     }
 
     /// Every `x` of this width with `x predicate bound`, if there is one.
     pub fn satisfying(predicate: IntPredicate, bound: u128, bits: u32) -> Option<Self> {
         let mask = Self::full(bits).mask;
-        let least = if predicate.is_signed() {
-            1 << (bits - 1)
-        } else {
-            0
-        };
+        let least = if predicate.is_signed() { 1 << (bits - 1) } else { 0 };
         let below = bound.wrapping_sub(least) & mask;
         let after = bound.wrapping_add(1) & mask;
         let (first, extent) = match [Ordering::Less, Ordering::Equal, Ordering::Greater]
@@ -42,11 +34,7 @@ impl Range {
             [false, false, _] => (after, (mask - below).checked_sub(1)?),
             [true, false, true] => (after, mask - 1),
         };
-        Some(Self {
-            first,
-            extent,
-            mask,
-        })
+        Some(Self { first, extent, mask })
     }
 
     /// The outcome of `x predicate bound`, if it is the same for every `x` in the range.
@@ -55,19 +43,13 @@ impl Range {
             Self::satisfying(predicate, bound, self.mask.count_ones())
                 .is_some_and(|wider| wider.contains(self))
         };
-        if always(predicate) {
-            Some(true)
-        } else {
-            always(predicate.negated()).then_some(false)
-        }
+        if always(predicate) { Some(true) } else { always(predicate.negated()).then_some(false) }
     }
 
     fn contains(self, inner: Self) -> bool {
         let offset = inner.first.wrapping_sub(self.first) & self.mask;
         self.extent == self.mask
-            || offset
-                .checked_add(inner.extent)
-                .is_some_and(|end| end <= self.extent)
+            || offset.checked_add(inner.extent).is_some_and(|end| end <= self.extent)
     }
 }
 
@@ -77,14 +59,10 @@ mod tests {
 
     #[test]
     fn implications_agree_with_enumeration_at_three_bits() {
-        let predicates = [
-            "eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge",
-        ]
-        .map(|name| IntPredicate::named(name.as_bytes()).unwrap());
+        let predicates = ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"]
+            .map(|name| IntPredicate::named(name.as_bytes()).unwrap());
         let tests = || {
-            predicates
-                .into_iter()
-                .flat_map(|predicate| (0..8).map(move |bound| (predicate, bound)))
+            predicates.into_iter().flat_map(|predicate| (0..8).map(move |bound| (predicate, bound)))
         };
         let holds = |x: u128, (predicate, bound): (IntPredicate, u128)| {
             let sign = if predicate.is_signed() { 4 } else { 0 };
@@ -98,15 +76,8 @@ mod tests {
             };
             for asked in tests() {
                 let first = holds(members[0], asked);
-                let expected = members
-                    .iter()
-                    .all(|&x| holds(x, asked) == first)
-                    .then_some(first);
-                assert_eq!(
-                    range.decides(asked.0, asked.1),
-                    expected,
-                    "{known:?} then {asked:?}"
-                );
+                let expected = members.iter().all(|&x| holds(x, asked) == first).then_some(first);
+                assert_eq!(range.decides(asked.0, asked.1), expected, "{known:?} then {asked:?}");
             }
         }
     }

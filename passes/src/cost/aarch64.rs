@@ -15,10 +15,7 @@ pub(super) const AARCH64: Model = Model {
 fn build(word: Word) -> Cost {
     if word.bits == 64 && word.unsigned() >> 32 == 0 {
         // Writing the 32-bit register clears the upper half.
-        return build(Word {
-            bits: 32,
-            value: i64::from(word.value as i32),
-        });
+        return build(Word { bits: 32, value: i64::from(word.value as i32) });
     }
     if is_bitmask(word) {
         return 1;
@@ -52,11 +49,7 @@ fn is_shifted_12_bit(word: Word) -> bool {
 /// Whether `word` repeats an element of 2, 4, … 64 bits that is one rotated run of ones.
 fn is_bitmask(word: Word) -> bool {
     let bits = word.unsigned();
-    let pattern = if word.bits == 32 {
-        bits << 32 | bits
-    } else {
-        bits
-    };
+    let pattern = if word.bits == 32 { bits << 32 | bits } else { bits };
     // Going once round the register, each run of ones begins once and ends once.
     let runs = (pattern ^ pattern.rotate_left(1)).count_ones() / 2;
     runs.is_power_of_two() && pattern.rotate_left(64 / runs) == pattern

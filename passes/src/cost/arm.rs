@@ -79,9 +79,5 @@ fn only_thumb_encodes(slot: Slot, word: Word) -> bool {
 fn instruction(operation: Operation) -> Option<Cost> {
     use Operation::*;
     // A flag reaches a register through two moves, one of them conditional.
-    matches!(
-        operation,
-        Compare | AddWithOverflow | SubWithOverflow | MulWithOverflow
-    )
-    .then_some(3)
+    matches!(operation, Compare | AddWithOverflow | SubWithOverflow | MulWithOverflow).then_some(3)
 }

@@ -178,10 +178,8 @@ impl Target {
             return self.build_cost(immediate);
         }
         // The bits above a narrow type are ignored, so either extension of it will do.
-        let zero_extended = |word: Word| Word {
-            value: word.value & ((1 << immediate.bits) - 1),
-            ..word
-        };
+        let zero_extended =
+            |word: Word| Word { value: word.value & ((1 << immediate.bits) - 1), ..word };
         let encodes = |word| (self.0.encodes)(slot, word);
         self.words(immediate)
             .filter(|&word| !(encodes(word) || immediate.bits < 32 && encodes(zero_extended(word))))
@@ -211,18 +209,10 @@ impl Target {
 
     /// `immediate` as the registers hold it, least significant first.
     fn words(self, immediate: Immediate) -> impl Iterator<Item = Word> {
-        let bits = if immediate.bits <= 32 {
-            32
-        } else {
-            self.0.register_bits
-        };
+        let bits = if immediate.bits <= 32 { 32 } else { self.0.register_bits };
         (0..self.registers(immediate.bits)).map(move |index| {
             let low = (immediate.value >> (index * bits).min(127)) as i64;
-            let value = if bits == 32 {
-                i64::from(low as i32)
-            } else {
-                low
-            };
+            let value = if bits == 32 { i64::from(low as i32) } else { low };
             Word { bits, value }
         })
     }
@@ -233,19 +223,9 @@ fn typical_cost(operation: Operation) -> Cost {
     use Operation::*;
     match operation {
         // These only rename registers, or become the displacement of a load or store.
-        Truncate
-        | NoOpCast
-        | Aggregate
-        | Freeze
-        | Address {
-            constant_offset: true,
-        } => 0,
+        Truncate | NoOpCast | Aggregate | Freeze | Address { constant_offset: true } => 0,
         Add | Sub | Mul | And | Or | Xor | Shift | Select | ZeroExtend | SignExtend => 1,
-        Address {
-            constant_offset: false,
-        }
-        | Float
-        | Vector => 1,
+        Address { constant_offset: false } | Float | Vector => 1,
         // A copy's result goes through a PHI, so a flag has to be moved into a register.
         Compare | AddWithOverflow | SubWithOverflow | MulWithOverflow => 2,
         MinMax | FunnelShift => 2,
@@ -287,17 +267,11 @@ impl Word {
 
     fn negated(self) -> Word {
         let unused = 64 - self.bits;
-        Word {
-            value: (self.value << unused).wrapping_neg() >> unused,
-            ..self
-        }
+        Word { value: (self.value << unused).wrapping_neg() >> unused, ..self }
     }
 
     fn inverted(self) -> Word {
-        Word {
-            value: !self.value,
-            ..self
-        }
+        Word { value: !self.value, ..self }
     }
 
     /// Whether multiplying by this is a shift.

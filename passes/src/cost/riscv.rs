@@ -30,16 +30,9 @@ fn build(word: Word) -> Cost {
         return lui + addi;
     }
     // Build the upper part without its trailing zeros, and `slli` it into place.
-    let upper = Word {
-        value: rest >> rest.trailing_zeros(),
-        ..word
-    };
+    let upper = Word { value: rest >> rest.trailing_zeros(), ..word };
     // `lui` brings twelve zeros of its own, which saves an `addi` on up to 20 bits.
-    let upper_cost = if upper.fits_signed(20) {
-        1
-    } else {
-        build(upper)
-    };
+    let upper_cost = if upper.fits_signed(20) { 1 } else { build(upper) };
     upper_cost + 1 + addi
 }
 
@@ -59,10 +52,7 @@ fn instruction(operation: Operation) -> Option<Cost> {
         // There are no flags: `slt` writes a register.
         Operation::Compare => Some(1),
         // The base set has no conditional move, rotation or scaled index.
-        Operation::Select
-        | Operation::Address {
-            constant_offset: false,
-        } => Some(2),
+        Operation::Select | Operation::Address { constant_offset: false } => Some(2),
         Operation::MinMax | Operation::FunnelShift => Some(3),
         _ => None,
     }

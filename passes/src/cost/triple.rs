@@ -13,10 +13,7 @@ pub enum BadTriple {
     #[error("the target triple {triple:?} contains {character:?}, which no triple does")]
     Character { triple: String, character: char },
     #[error("`{name}` is the name of a cost model, not a target triple; try `{example}`")]
-    ModelName {
-        name: &'static str,
-        example: &'static str,
-    },
+    ModelName { name: &'static str, example: &'static str },
     #[error("the target triple `{0}` does not begin with an architecture that LLVM knows")]
     Architecture(String),
 }
@@ -40,18 +37,14 @@ pub(super) fn model(triple: &str) -> Result<&'static Model, BadTriple> {
     }
     let is_allowed = |c: &char| c.is_ascii_alphanumeric() || "-_.+".contains(*c);
     if let Some(character) = triple.chars().find(|c| !is_allowed(c)) {
-        return Err(BadTriple::Character {
-            triple: triple.into(),
-            character,
-        });
+        return Err(BadTriple::Character { triple: triple.into(), character });
     }
     let architecture = triple.split_once('-').map_or(triple, |(first, _)| first);
     architecture_model(architecture).ok_or_else(|| {
         match Target::ALL.iter().find(|target| target.name() == triple) {
-            Some(target) => BadTriple::ModelName {
-                name: target.name(),
-                example: target.example_triple(),
-            },
+            Some(target) => {
+                BadTriple::ModelName { name: target.name(), example: target.example_triple() }
+            }
             None => BadTriple::Architecture(triple.into()),
         }
     })
@@ -81,13 +74,8 @@ fn is_unmodelled(name: &str) -> bool {
 
 /// Reads `arm` or `thumb`, a version such as `v8.1m.main`, and `eb` before or after it.
 fn arm_model(name: &str) -> Option<&'static Model> {
-    let rest = name
-        .strip_prefix("arm")
-        .or_else(|| name.strip_prefix("thumb"))?;
-    let version = rest
-        .strip_prefix("eb")
-        .or_else(|| rest.strip_suffix("eb"))
-        .unwrap_or(rest);
+    let rest = name.strip_prefix("arm").or_else(|| name.strip_prefix("thumb"))?;
+    let version = rest.strip_prefix("eb").or_else(|| rest.strip_suffix("eb")).unwrap_or(rest);
     let (major, profile) = match version.as_bytes() {
         [] => (b'4', ""),
         [b'v', major @ b'2'..=b'9', ..] => (*major, &version[2..]),
@@ -98,13 +86,11 @@ fn arm_model(name: &str) -> Option<&'static Model> {
     let is_microcontroller =
         major >= b'6' && matches!(profile, "m" | "sm" | "em" | "m.base" | "m.main");
     let has_thumb2 = profile == "t2" || major >= b'7' && profile != "m.base";
-    Some(
-        match (name.starts_with("thumb") || is_microcontroller, has_thumb2) {
-            (false, _) => &arm::ARM,
-            (true, true) => &arm::THUMB2,
-            (true, false) => &generic::GENERIC,
-        },
-    )
+    Some(match (name.starts_with("thumb") || is_microcontroller, has_thumb2) {
+        (false, _) => &arm::ARM,
+        (true, true) => &arm::THUMB2,
+        (true, false) => &generic::GENERIC,
+    })
 }
 
 #[cfg(test)]
@@ -114,38 +100,16 @@ mod tests {
     #[test]
     fn spellings_select_their_model() {
         for (name, triples) in [
-            (
-                "x86-64",
-                "amd64-unknown-freebsd14.1 x86_64-linux-gnux32 x86_64h-apple-macosx x86_64",
-            ),
+            ("x86-64", "amd64-unknown-freebsd14.1 x86_64-linux-gnux32 x86_64h-apple-macosx x86_64"),
             ("i686", "i386-pc-windows-msvc19.33.0 i586--netbsd"),
-            (
-                "aarch64",
-                "arm64-apple-ios arm64_32-apple-watchos arm64ec-pc-windows aarch64_be-elf",
-            ),
-            (
-                "arm",
-                "arm-none-eabi armebv7r-none-eabi armv7eb-linux armv8.2a-linux armv6-linux",
-            ),
-            (
-                "thumb2",
-                "thumbv6t2-none thumbv8.1m.main-none-eabi armv7m-none-eabi thumbebv7-none",
-            ),
-            (
-                "generic",
-                "thumbv6m-none-eabi armv6m-none-eabi thumbv8m.base-none thumb-none-eabi",
-            ),
-            (
-                "generic",
-                "s390x-ibm-linux spirv64v1.5-unknown dxilv1.3-pc-shadermodel6.3 avr",
-            ),
+            ("aarch64", "arm64-apple-ios arm64_32-apple-watchos arm64ec-pc-windows aarch64_be-elf"),
+            ("arm", "arm-none-eabi armebv7r-none-eabi armv7eb-linux armv8.2a-linux armv6-linux"),
+            ("thumb2", "thumbv6t2-none thumbv8.1m.main-none-eabi armv7m-none-eabi thumbebv7-none"),
+            ("generic", "thumbv6m-none-eabi armv6m-none-eabi thumbv8m.base-none thumb-none-eabi"),
+            ("generic", "s390x-ibm-linux spirv64v1.5-unknown dxilv1.3-pc-shadermodel6.3 avr"),
         ] {
             for triple in triples.split(' ') {
-                assert_eq!(
-                    Target::from_triple(triple).map(Target::name),
-                    Ok(name),
-                    "{triple}"
-                );
+                assert_eq!(Target::from_triple(triple).map(Target::name), Ok(name), "{triple}");
             }
         }
     }
@@ -154,10 +118,7 @@ mod tests {
     fn every_example_selects_its_own_model() {
         for (index, &target) in Target::ALL.iter().enumerate() {
             assert_eq!(Target::from_triple(target.example_triple()), Ok(target));
-            assert!(
-                !Target::ALL[..index].contains(&target),
-                "{target:?} is named twice"
-            );
+            assert!(!Target::ALL[..index].contains(&target), "{target:?} is named twice");
         }
     }
 

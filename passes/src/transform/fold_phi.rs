@@ -30,14 +30,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
     while let Some(phi) = phis.pop(function) {
         let flow = context.flow(function);
         if let Some(user) = foldable_user(function, phi) {
-            fold(
-                function,
-                context,
-                &flow,
-                function.block_of(phi),
-                user,
-                &mut phis,
-            );
+            fold(function, context, &flow, function.block_of(phi), user, &mut phis);
         }
     }
 }
@@ -65,10 +58,7 @@ fn fold(
     }
     let sources = function.predecessors(block);
     let translate = |function: &Function, edge| -> Operands {
-        function
-            .operands(user)
-            .map(|operand| function.translate(operand, block, edge))
-            .collect()
+        function.operands(user).map(|operand| function.translate(operand, block, edge)).collect()
     };
     let mut inputs = Operands::new();
     let mut leftover = None;

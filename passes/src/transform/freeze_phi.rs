@@ -27,10 +27,8 @@ pub fn run(function: &mut Function, context: &mut Context) {
     let flow = context.flow(function);
     let mut phis: Worklist = context.phis(function).into_iter().collect();
     while let Some(phi) = phis.pop(function) {
-        let freezes: SmallVec<[Value; 2]> = function
-            .users(phi)
-            .filter(|&user| function.op(user) == Opcode::Freeze)
-            .collect();
+        let freezes: SmallVec<[Value; 2]> =
+            function.users(phi).filter(|&user| function.op(user) == Opcode::Freeze).collect();
         let Some(&first) = freezes.first() else {
             continue;
         };
@@ -88,10 +86,7 @@ fn make_defined(
     if let Some((source, input)) = doubtful {
         let terminator = function.terminator(source);
         if input == terminator || function.op(terminator) == Opcode::CatchSwitch {
-            return Err((
-                "there is no place for a freeze after the doubtful input",
-                input,
-            ));
+            return Err(("there is no place for a freeze after the doubtful input", input));
         }
         if function.jump_target(source).is_none()
             && flow.is_in_cycle(source)
@@ -101,9 +96,7 @@ fn make_defined(
         }
     }
 
-    steps
-        .into_iter()
-        .for_each(|step| function.restrict_flags(step, Flags::empty()));
+    steps.into_iter().for_each(|step| function.restrict_flags(step, Flags::empty()));
     let frozen = doubtful.map(|(source, input)| {
         let frozen = function.copy(freeze, |_, _| input);
         function.insert_before(frozen, function.terminator(source));

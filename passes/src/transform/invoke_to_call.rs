@@ -83,13 +83,8 @@ fn only_resumes(function: &Function, context: &mut Context, pad: Block) -> bool 
     let mut path: SmallVec<[Block; 4]> = smallvec![pad];
     let resume = loop {
         let block = path[path.len() - 1];
-        let end = function
-            .body(block)
-            .find(|&at| !is_idle(at) || !context.work.spend(1));
-        match (
-            end.filter(|&end| end == function.terminator(block)),
-            function.jump_target(block),
-        ) {
+        let end = function.body(block).find(|&at| !is_idle(at) || !context.work.spend(1));
+        match (end.filter(|&end| end == function.terminator(block)), function.jump_target(block)) {
             (Some(end), _) if function.op(end) == Opcode::Resume => break end,
             (Some(_), Some(next)) if path.len() < LONGEST_CLEANUP => path.push(next),
             _ => return false,

@@ -7,7 +7,7 @@
 //! ```
 //!
 //! Nothing else can see such a slot, so each load reads the last store, or undef. Slots outside
-//! the entry block, arrays, and slots that are accessed as another type, atomically or as volatile
+//! the entry block, arrays, and slots that are accessed as several types, atomically or as volatile
 //! are left alone. Each rewrite removes an alloca.
 
 use phid_ir::{Block, DebugKind, Flags, Function, Intrinsic, Opcode, Type, Value};
@@ -21,6 +21,8 @@ use crate::ssa::SsaBuilder;
 struct Slot {
     alloca: Value,
     ty: Type,
+    /// Whether a value of `ty` is known to fill it.
+    is_filled: bool,
     /// The debug records that place a variable in it.
     declares: SmallVec<[Value; 1]>,
     /// The latest store that the walk has passed.
@@ -46,11 +48,12 @@ pub fn run(function: &mut Function, context: &mut Context) {
 
 fn promotable_slots(function: &Function, context: &mut Context) -> Vec<Slot> {
     let mut slots = Vec::new();
-    for alloca in function
-        .instructions(function.entry())
-        .filter(|&at| function.op(at) == Opcode::Alloca)
+    for alloca in
+        function.instructions(function.entry()).filter(|&at| function.op(at) == Opcode::Alloca)
     {
-        let ty = function.allocated_type(alloca);
+        // rustc allocates bytes, so the accesses give the type. One that overran the slot would be
+        // undefined behaviour.
+        let ty = function.users(alloca).find_map(|user| accessed_type(function, user)).unwrap_or(function.allocated_type(alloca));
         if function.flags(alloca).contains(Flags::SPECIAL) {
             context.refused(
                 function,
@@ -58,14 +61,13 @@ fn promotable_slots(function: &Function, context: &mut Context) -> Vec<Slot> {
                 "the slot is an array, or belongs to a calling convention",
                 None,
             );
-        } else if let Some(user) = function
-            .users(alloca)
-            .find(|&user| !is_plain_access(function, user, alloca, ty))
+        } else if let Some(user) =
+            function.users(alloca).find(|&user| !is_plain_access(function, user, alloca, ty))
         {
             context.refused(
                 function,
                 alloca,
-                "the slot is not only loaded and stored whole",
+                "the slot is not only loaded and stored, as one type",
                 Some(user),
             );
         } else {
@@ -79,29 +81,27 @@ fn promotable_slots(function: &Function, context: &mut Context) -> Vec<Slot> {
                 .map(|place| function.user(place))
                 .filter(is_declare)
                 .collect();
-            slots.push(Slot {
-                alloca,
-                ty,
-                declares,
-                last_store: Value::NONE,
-            });
+            let is_filled = function.fills(ty, function.allocated_type(alloca));
+ slots.push(Slot { alloca, ty, is_filled, declares, last_store: Value::NONE });
         }
     }
     slots
 }
 
-fn is_plain_access(function: &Function, user: Value, alloca: Value, ty: Type) -> bool {
-    let is_plain = !function.flags(user).contains(Flags::SPECIAL);
+fn accessed_type(function: &Function, user: Value) -> Option<Type> {
     match function.op(user) {
-        Opcode::Load => is_plain && function.ty(user) == ty,
-        Opcode::Store => {
-            let stored = function.operand(user, 0);
-            is_plain && stored != alloca && function.ty(stored) == ty
-        }
+        Opcode::Load => Some(function.ty(user)),
+        Opcode::Store => Some(function.ty(function.operand(user, 0))),
+        _ => None,
+    }
+}
+
+fn is_plain_access(function: &Function, user: Value, alloca: Value, ty: Type) -> bool {
+    match function.op(user) {
+        Opcode::Store if function.operand(user, 0) == alloca => false,
+        Opcode::Load | Opcode::Store => !function.flags(user).contains(Flags::SPECIAL) && accessed_type(function, user) == Some(ty),
         // With typed pointers, a lifetime marker takes a cast of the slot.
-        Opcode::BitCast => function
-            .users(user)
-            .all(|marker| is_lifetime_marker(function, marker)),
+        Opcode::BitCast => function.users(user).all(|marker| is_lifetime_marker(function, marker)),
         _ => is_lifetime_marker(function, user),
     }
 }
@@ -113,9 +113,7 @@ fn is_lifetime_marker(function: &Function, instruction: Value) -> bool {
 
 fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
     let mut slot_of = vec![NONE; function.value_count()];
-    (0..)
-        .zip(&slots)
-        .for_each(|(index, slot)| slot_of[slot.alloca.index()] = index);
+    (0..).zip(&slots).for_each(|(index, slot)| slot_of[slot.alloca.index()] = index);
 
     // Each load and store with its slot, definitions before their uses.
     let mut accesses: Vec<(u32, Value)> = Vec::new();
@@ -142,17 +140,12 @@ fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
         }
     }
 
-    let by_slot = Graph::from_edges(
-        slots.len(),
-        accesses.iter().zip(0..).map(|(&(slot, _), at)| (slot, at)),
-    );
+    let by_slot =
+        Graph::from_edges(slots.len(), accesses.iter().zip(0..).map(|(&(slot, _), at)| (slot, at)));
     let mut ssa = SsaBuilder::new(flow);
     let mut stores: Vec<(Block, Value)> = Vec::new();
     for (index, slot) in (0..).zip(&slots) {
-        let own = by_slot
-            .targets(index)
-            .iter()
-            .map(|&at| accesses[at as usize].1);
+        let own = by_slot.targets(index).iter().map(|&at| accesses[at as usize].1);
         let is_open = |function: &Function, reads: &[Value], access: Value| {
             function.op(access) == Opcode::Load && reads[access.index()] == Value::NONE
         };
@@ -160,9 +153,7 @@ fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
             continue;
         }
         stores.clear();
-        let own_stores = own
-            .clone()
-            .filter(|&access| function.op(access) == Opcode::Store);
+        let own_stores = own.clone().filter(|&access| function.op(access) == Opcode::Store);
         stores
             .extend(own_stores.map(|store| (function.block_of(store), function.operand(store, 0))));
         ssa.start(stores.iter().copied(), function.undef(slot.ty));
@@ -190,11 +181,8 @@ fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
         } else {
             // A load that this one reads came earlier, and has left its final value in the table.
             let read = reads[access.index()];
-            let value = if function.op(read) == Opcode::Erased {
-                reads[read.index()]
-            } else {
-                read
-            };
+            let value =
+                if function.op(read) == Opcode::Erased { reads[read.index()] } else { read };
             reads[access.index()] = value;
             function.replace(access, value);
         }
@@ -204,7 +192,8 @@ fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
 
 /// Records, before `place`, that the variables in `slot` now have `value`.
 fn describe_variables(function: &mut Function, slot: &Slot, value: Value, place: Value) {
-    for &declare in &slot.declares {
+    // A value that is only the start of the slot would pass for the whole variable.
+    for &declare in slot.declares.iter().filter(|_| slot.is_filled) {
         if let Some(record) = function.new_debug_value(declare, slot.ty, value) {
             function.insert_before(record, place);
         }
@@ -213,14 +202,10 @@ fn describe_variables(function: &mut Function, slot: &Slot, value: Value, place:
 
 /// Erases a slot whose only real users are lifetime markers, and casts for them.
 fn erase_slot(function: &mut Function, slot: &Slot) {
-    slot.declares
-        .iter()
-        .for_each(|&declare| function.erase(declare));
+    slot.declares.iter().for_each(|&declare| function.erase(declare));
     let users: SmallVec<[Value; 4]> = function.users(slot.alloca).collect();
-    let markers: SmallVec<[Value; 4]> = users
-        .iter()
-        .flat_map(|&cast| function.users(cast))
-        .collect();
+    let markers: SmallVec<[Value; 4]> =
+        users.iter().flat_map(|&cast| function.users(cast)).collect();
     for instruction in markers.into_iter().chain(users).chain([slot.alloca]) {
         if function.op(instruction) != Opcode::Erased {
             function.erase(instruction);

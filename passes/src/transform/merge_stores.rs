@@ -27,9 +27,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
 }
 
 fn merge_into(function: &mut Function, context: &mut Context, join: Block) -> Option<()> {
-    let mut sources = function
-        .incoming_edges(join)
-        .map(|edge| function.source(edge));
+    let mut sources = function.incoming_edges(join).map(|edge| function.source(edge));
     let mut arms = [sources.next()?, sources.next()?];
     drop(sources);
     if function.jump_target(arms[1]).is_none() {
@@ -59,12 +57,7 @@ fn merge_into(function: &mut Function, context: &mut Context, join: Block) -> Op
             context.refused(function, a, why, Some(culprit));
             return None;
         }
-        context.fired(
-            function,
-            a,
-            "merged with the store in the other arm",
-            Some(b),
-        );
+        context.fired(function, a, "merged with the store in the other arm", Some(b));
         ends = [function.next(a)?, function.next(b)?];
 
         let stored = |source| function.operand(if source == first { a } else { b }, 0);
@@ -108,10 +101,7 @@ fn check(
         return Err(("only one of the two stores states its alignment", b));
     }
     match is_triangle.then(|| effect_before(function, b)).flatten() {
-        Some(observer) => Err((
-            "it may be seen before the other store overwrites it",
-            observer,
-        )),
+        Some(observer) => Err(("it may be seen before the other store overwrites it", observer)),
         None => Ok(()),
     }
 }

@@ -47,10 +47,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
 }
 
 fn is_field_access(function: &Function, value: Value) -> bool {
-    matches!(
-        function.op(value),
-        Opcode::ExtractValue | Opcode::InsertValue
-    )
+    matches!(function.op(value), Opcode::ExtractValue | Opcode::InsertValue)
 }
 
 fn sink(
@@ -72,10 +69,7 @@ fn sink(
     {
         return false;
     }
-    if let Some(&shared) = inputs
-        .iter()
-        .find(|&&input| function.only_user(input) != Some(phi))
-    {
+    if let Some(&shared) = inputs.iter().find(|&&input| function.only_user(input) != Some(phi)) {
         context.refused(
             function,
             phi,
@@ -85,33 +79,19 @@ fn sink(
         return false;
     }
     let Some(place) = function.insertion_point(block) else {
-        context.refused(
-            function,
-            phi,
-            "a catchswitch block can hold no other instruction",
-            None,
-        );
+        context.refused(function, phi, "a catchswitch block can hold no other instruction", None);
         return false;
     };
-    context.fired(
-        function,
-        phi,
-        "its inputs became one instruction below it",
-        Some(first),
-    );
+    context.fired(function, phi, "its inputs became one instruction below it", Some(first));
 
     let mut operands: SmallVec<[Value; 2]> = smallvec![];
     for index in 0..function.operand_count(first) {
-        let values: SmallVec<[Value; 4]> = inputs
-            .iter()
-            .map(|&input| function.operand(input, index))
-            .collect();
+        let values: SmallVec<[Value; 4]> =
+            inputs.iter().map(|&input| function.operand(input, index)).collect();
         operands.push(function.merge_values(block, function.ty(values[0]), &values));
     }
     let sunk = function.copy(first, |index, _| operands[index]);
-    inputs
-        .iter()
-        .for_each(|&input| function.intersect_attachments(sunk, input));
+    inputs.iter().for_each(|&input| function.intersect_attachments(sunk, input));
     function.insert_before(sunk, place);
     function.inherit_name(sunk, phi);
     function.replace_and_sweep(phi, sunk);
@@ -128,9 +108,7 @@ fn rebuild_all(function: &mut Function, context: &mut Context, flow: &Flow) -> b
     };
     let is_last_insert = |&at: &Value| {
         function.op(at) == Opcode::InsertValue
-            && function
-                .users(at)
-                .any(|user| !continues(function, at, user))
+            && function.users(at).any(|user| !continues(function, at, user))
     };
     let inserts: Vec<Value> = flow
         .order
@@ -165,23 +143,15 @@ fn rebuild(
 ) -> Option<Value> {
     let ty = function.ty(insert);
     let Fields { fields, base } = fields_of(function, context, insert)?;
-    let phi = fields
-        .iter()
-        .map(|field| field.1)
-        .find(|&value| function.op(value) == Opcode::Phi);
+    let phi = fields.iter().map(|field| field.1).find(|&value| function.op(value) == Opcode::Phi);
     let source_on = |edge: Option<(Block, usize)>| {
-        let translate = |value| {
-            edge.map_or(value, |(block, edge)| {
-                function.translate(value, block, edge)
-            })
-        };
+        let translate =
+            |value| edge.map_or(value, |(block, edge)| function.translate(value, block, edge));
         let mut sources = fields
             .iter()
             .map(|(path, value)| source_of(function, translate(*value), path, ty))
             .chain(base.map(|base| Some(translate(base))));
-        sources
-            .next()?
-            .filter(|&first| sources.all(|source| source == Some(first)))
+        sources.next()?.filter(|&first| sources.all(|source| source == Some(first)))
     };
     let Some(block) = phi.map(|phi| function.block_of(phi)) else {
         let source = source_on(None);
@@ -191,10 +161,7 @@ fn rebuild(
         return source;
     };
 
-    if !context
-        .work
-        .spend(fields.len() * function.edge_count(block))
-    {
+    if !context.work.spend(fields.len() * function.edge_count(block)) {
         return None;
     }
     let sources: SmallVec<[Value; 4]> = (0..function.edge_count(block))
@@ -228,9 +195,8 @@ struct Fields {
 /// Reads a chain of inserts, and the chains that it inserts, from last to first.
 fn fields_of(function: &Function, context: &mut Context, insert: Value) -> Option<Fields> {
     let ty = function.ty(insert);
-    let total = function
-        .leaves(ty, &[])
-        .filter(|&total| total < u64::MAX && function.has_known_fields(ty));
+    let total =
+        function.leaves(ty, &[]).filter(|&total| total < u64::MAX && function.has_known_fields(ty));
     let (mut fields, mut covered) = (Vec::new(), Some(0_u64));
     // Paths that a later insert has written, and the paths that lead to those.
     let (mut written, mut entered) = (HashSet::<Path>::new(), HashSet::<Path>::new());
@@ -238,11 +204,7 @@ fn fields_of(function: &Function, context: &mut Context, insert: Value) -> Optio
     let (mut base, mut is_nested) = (None, false);
     while let Some((prefix, mut link)) = chains.pop() {
         while function.op(link) == Opcode::InsertValue && (total.is_none() || covered != total) {
-            let path: Path = prefix
-                .iter()
-                .chain(function.indices(link))
-                .copied()
-                .collect();
+            let path: Path = prefix.iter().chain(function.indices(link)).copied().collect();
             let value = function.operand(link, 1);
             link = function.operand(link, 0);
             if !context.work.spend(path.len()) {

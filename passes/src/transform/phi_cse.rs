@@ -47,18 +47,10 @@ fn hash(value: impl std::hash::Hash) -> u64 {
 fn outline(function: &Function, value: Value) -> (Opcode, u64, u64) {
     let op = function.op(value);
     match op {
-        Opcode::Phi => (
-            op,
-            function.block_of(value).index() as u64,
-            function.ty(value).number(),
-        ),
+        Opcode::Phi => (op, function.block_of(value).index() as u64, function.ty(value).number()),
         _ if op.is_pure() => {
             let (_, flags, ty, detail) = function.operation(value);
-            (
-                op,
-                u64::from(flags.bits()) << 32 | u64::from(detail),
-                ty.number(),
-            )
+            (op, u64::from(flags.bits()) << 32 | u64::from(detail), ty.number())
         }
         _ => (op, value.index() as u64, 0),
     }
@@ -74,17 +66,13 @@ fn lookalikes(function: &Function, flow: &Flow) -> Vec<Value> {
         }
         keyed.clear();
         keyed.extend(function.phis(block).enumerate().map(|(position, phi)| {
-            let key = function
-                .operands(phi)
-                .fold(function.ty(phi).number(), |key, input| {
-                    hash((key, outline(function, input)))
-                });
+            let key = function.operands(phi).fold(function.ty(phi).number(), |key, input| {
+                hash((key, outline(function, input)))
+            });
             (key, position, phi)
         }));
         keyed.sort_unstable();
-        let twins = keyed
-            .chunk_by(|a, b| a.0 == b.0)
-            .filter(|group| group.len() > 1);
+        let twins = keyed.chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() > 1);
         candidates.extend(twins.flatten().map(|&(_, _, phi)| phi));
     }
     candidates
@@ -92,11 +80,7 @@ fn lookalikes(function: &Function, flow: &Flow) -> Vec<Value> {
 
 /// Where an operand stands, as far as that matters.
 fn position(function: &Function, user: Value, index: usize) -> u32 {
-    if function.op(user).is_commutative() {
-        0
-    } else {
-        index as u32
-    }
+    if function.op(user).is_commutative() { 0 } else { index as u32 }
 }
 
 struct Partition {
@@ -153,10 +137,7 @@ impl Partition {
             class_of: vec![0; values.len()],
             members: (0..count).collect(),
             place_of: (0..count).collect(),
-            classes: vec![Class {
-                members: 0..count,
-                touched: count,
-            }],
+            classes: vec![Class { members: 0..count, touched: count }],
             unsettled: vec![0],
             values,
             node_of,
@@ -185,16 +166,11 @@ impl Partition {
     /// Splits a class by signature, and lists the nodes that left it. Those that were not touched
     /// form one part: a touched node has an operand in a class that is newer than their signatures.
     fn split(&mut self, class: u32, moved: &mut Vec<u32>) {
-        let Class {
-            members: Range { start, end },
-            touched,
-        } = self.classes[class as usize];
+        let Class { members: Range { start, end }, touched } = self.classes[class as usize];
         let signature = |&node: &u32| self.signatures[node as usize];
         let changed = &mut self.members[start as usize..(start + touched) as usize];
         changed.sort_unstable_by_key(signature);
-        (start..)
-            .zip(&*changed)
-            .for_each(|(place, &node)| self.place_of[node as usize] = place);
+        (start..).zip(&*changed).for_each(|(place, &node)| self.place_of[node as usize] = place);
 
         let mut parts: SmallVec<[Range<u32>; 4]> = SmallVec::new();
         let mut from = start;
@@ -206,40 +182,29 @@ impl Partition {
             parts.push(from..from + length);
             from += length;
         }
-        let largest = (0..parts.len())
-            .max_by_key(|&part| parts[part].len())
-            .expect("there is a part");
-        self.classes[class as usize] = Class {
-            members: parts.swap_remove(largest),
-            touched: 0,
-        };
+        let largest =
+            (0..parts.len()).max_by_key(|&part| parts[part].len()).expect("there is a part");
+        self.classes[class as usize] = Class { members: parts.swap_remove(largest), touched: 0 };
         for members in parts.into_iter().filter(|part| !part.is_empty()) {
             for &node in &self.members[members.start as usize..members.end as usize] {
                 self.class_of[node as usize] = self.classes.len() as u32;
                 moved.push(node);
             }
-            self.classes.push(Class {
-                members,
-                touched: 0,
-            });
+            self.classes.push(Class { members, touched: 0 });
         }
     }
 
     fn touch(&mut self, node: u32) {
         let number = self.class_of[node as usize];
         let class = &mut self.classes[number as usize];
-        let (place, front) = (
-            self.place_of[node as usize],
-            class.members.start + class.touched,
-        );
+        let (place, front) = (self.place_of[node as usize], class.members.start + class.touched);
         if place >= front && class.members.len() > 1 {
             if class.touched == 0 {
                 self.unsettled.push(number);
             }
             class.touched += 1;
             self.members.swap(place as usize, front as usize);
-            self.place_of
-                .swap(node as usize, self.members[place as usize] as usize);
+            self.place_of.swap(node as usize, self.members[place as usize] as usize);
         }
     }
 
@@ -247,10 +212,7 @@ impl Partition {
     fn checked_classes(&self, function: &Function) -> Option<Vec<Vec<Value>>> {
         let exact = |value: Value| {
             let class = |operand| {
-                self.node_of
-                    .get(&operand)
-                    .map(|&node| self.class_of[node as usize])
-                    .ok_or(operand)
+                self.node_of.get(&operand).map(|&node| self.class_of[node as usize]).ok_or(operand)
             };
             let mut operands: SmallVec<[_; 4]> = function
                 .operands(value)
@@ -269,10 +231,7 @@ impl Partition {
                     .map(|place| self.values[self.members[place as usize] as usize])
                     .collect();
                 let first = exact(members[0]);
-                members[1..]
-                    .iter()
-                    .all(|&member| exact(member) == first)
-                    .then_some(members)
+                members[1..].iter().all(|&member| exact(member) == first).then_some(members)
             })
             .collect()
     }
@@ -280,10 +239,7 @@ impl Partition {
 
 /// Walks the code in order, so that the result does not depend on the order of the classes.
 fn merge(function: &mut Function, context: &mut Context, flow: &Flow, classes: &[Vec<Value>]) {
-    if !classes
-        .iter()
-        .any(|class| function.op(class[0]) == Opcode::Phi)
-    {
+    if !classes.iter().any(|class| function.op(class[0]) == Opcode::Phi) {
         return;
     }
     let class_of: HashMap<Value, usize> = classes
@@ -291,11 +247,8 @@ fn merge(function: &mut Function, context: &mut Context, flow: &Flow, classes: &
         .enumerate()
         .flat_map(|(number, class)| class.iter().map(move |&member| (member, number)))
         .collect();
-    let mut blocks: Vec<_> = classes
-        .iter()
-        .flatten()
-        .map(|&member| function.block_of(member))
-        .collect();
+    let mut blocks: Vec<_> =
+        classes.iter().flatten().map(|&member| function.block_of(member)).collect();
     blocks.sort_unstable_by_key(|&block| flow.rank(block));
     blocks.dedup();
     let members: Vec<(Value, usize)> = blocks
@@ -315,12 +268,7 @@ fn merge(function: &mut Function, context: &mut Context, flow: &Flow, classes: &
             continue;
         }
         if function.op(member) == Opcode::Phi {
-            context.fired(
-                function,
-                member,
-                "always equals an earlier PHI",
-                Some(leader),
-            );
+            context.fired(function, member, "always equals an earlier PHI", Some(leader));
             function.restrict_flags(leader, function.flags(member));
         }
         orphans.extend(function.operands(member));

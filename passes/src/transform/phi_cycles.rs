@@ -41,11 +41,8 @@ pub fn run(function: &mut Function, context: &mut Context) {
         if !has_phi_cycle(function, &flow, &phis) || !context.work.spend(phis.len()) {
             return;
         }
-        let has_blanks = phis.iter().any(|&phi| {
-            function
-                .operands(phi)
-                .any(|input| is_blank(function, input))
-        });
+        let has_blanks =
+            phis.iter().any(|&phi| function.operands(phi).any(|input| is_blank(function, input)));
         let changed = collapse_webs(function, context, &flow, &phis, false)
             || has_blanks && collapse_webs(function, context, &flow, &phis, true);
         if !changed {
@@ -130,9 +127,8 @@ fn collapse_webs(
     let mut inputs = Graph::with_capacity(2 * values.len());
     inputs.push([]);
     for &phi in phis {
-        let kept = function
-            .operands(phi)
-            .filter(|&input| !(ignore_blanks && is_blank(function, input)));
+        let kept =
+            function.operands(phi).filter(|&input| !(ignore_blanks && is_blank(function, input)));
         inputs.push(kept.map(|input| {
             *node_of.entry(input).or_insert_with(|| {
                 values.push(input);
@@ -148,17 +144,14 @@ fn collapse_webs(
         // A PHI that cannot take its source's value has one of its own, and so have its users.
         let mut stuck: Vec<u32> = (1..=phis.len() as u32)
             .filter(|&node| {
-                let (phi, Some(&source)) = (
-                    values[node as usize],
-                    values.get(sources[node as usize] as usize),
-                ) else {
+                let (phi, Some(&source)) =
+                    (values[node as usize], values.get(sources[node as usize] as usize))
+                else {
                     return false;
                 };
                 let may_be_undef = |input| {
                     function.op(input) == Opcode::Undef
-                        || node_of
-                            .get(&input)
-                            .is_some_and(|&input| sources[input as usize] == NONE)
+                        || node_of.get(&input).is_some_and(|&input| sources[input as usize] == NONE)
                 };
                 source != phi
                     && (!flow.is_available(function, source, function.block_of(phi))
@@ -174,10 +167,7 @@ fn collapse_webs(
     }
 
     let mut changed = false;
-    for (node, &phi) in (1..)
-        .zip(phis)
-        .filter(|&(node, _)| sources[node] != node as u32)
-    {
+    for (node, &phi) in (1..).zip(phis).filter(|&(node, _)| sources[node] != node as u32) {
         // What the root does not reach has only blank inputs, and undef may stand for poison.
         let value = values
             .get(sources[node] as usize)
@@ -192,10 +182,7 @@ fn collapse_webs(
         function.replace_uses(phi, value);
         changed = true;
     }
-    for (_, &phi) in (1..)
-        .zip(phis)
-        .filter(|&(node, _)| sources[node] != node as u32)
-    {
+    for (_, &phi) in (1..).zip(phis).filter(|&(node, _)| sources[node] != node as u32) {
         function.erase(phi);
     }
     changed
@@ -203,10 +190,8 @@ fn collapse_webs(
 
 /// For each node, its ancestor just below the root; [`NONE`] if the root does not reach it.
 fn outermost_dominators(idoms: &[u32]) -> Vec<u32> {
-    let mut outermost: Vec<u32> = (0..)
-        .zip(idoms)
-        .map(|(node, &idom)| if idom == 0 { node } else { NONE })
-        .collect();
+    let mut outermost: Vec<u32> =
+        (0..).zip(idoms).map(|(node, &idom)| if idom == 0 { node } else { NONE }).collect();
     let mut path = Vec::new();
     for start in (1..idoms.len()).filter(|&node| idoms[node] != NONE) {
         let mut node = start;
@@ -214,8 +199,7 @@ fn outermost_dominators(idoms: &[u32]) -> Vec<u32> {
             path.push(node);
             node = idoms[node] as usize;
         }
-        path.drain(..)
-            .for_each(|below| outermost[below] = outermost[node]);
+        path.drain(..).for_each(|below| outermost[below] = outermost[node]);
     }
     outermost
 }
@@ -264,19 +248,12 @@ fn erase_dead_webs(function: &mut Function, context: &mut Context, phis: &[Value
                 live.extend(function.operands(value).filter(|_| visited.len() > 1));
             }
         }
-        dead.extend(
-            visited
-                .drain(..)
-                .filter(|value| states[value.index()] == Liveness::Visited),
-        );
+        dead.extend(visited.drain(..).filter(|value| states[value.index()] == Liveness::Visited));
     }
     drop(path);
 
     let mut orphans = Vec::new();
-    for &value in dead
-        .iter()
-        .filter(|&&value| function.op(value) == Opcode::Phi)
-    {
+    for &value in dead.iter().filter(|&&value| function.op(value) == Opcode::Phi) {
         context.fired(function, value, "is never read", None);
     }
     for &value in &dead {

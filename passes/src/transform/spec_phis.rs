@@ -38,12 +38,10 @@ pub fn run(function: &mut Function, context: &mut Context) {
     for block in blocks {
         let objection = if flow.is_header(block) {
             Some("its block is a loop header")
-        } else if !function.incoming_edges(block).all(|edge| {
-            matches!(
-                function.op(function.user(edge)),
-                Opcode::Br | Opcode::Switch
-            )
-        }) {
+        } else if !function
+            .incoming_edges(block)
+            .all(|edge| matches!(function.op(function.user(edge)), Opcode::Br | Opcode::Switch))
+        {
             Some("an edge into its block cannot be split")
         } else {
             None
@@ -61,9 +59,7 @@ fn is_candidate(function: &Function, phi: Value) -> bool {
         function.block_of(user) == function.block_of(phi) && function.op(user) != Opcode::Phi
     };
     function.use_count(phi) > 0
-        && function
-            .operands(phi)
-            .any(|input| function.op(input) == Opcode::Int)
+        && function.operands(phi).any(|input| function.op(input) == Opcode::Int)
         && function.users(phi).all(is_local)
 }
 
@@ -76,23 +72,16 @@ fn choose(
     objection: Option<&str>,
 ) -> HashSet<Value> {
     let mut copied = HashSet::new();
-    let mut phis: SmallVec<[Value; 4]> = function
-        .phis(block)
-        .filter(|&phi| is_candidate(function, phi))
-        .collect();
+    let mut phis: SmallVec<[Value; 4]> =
+        function.phis(block).filter(|&phi| is_candidate(function, phi)).collect();
     phis.retain(|&mut phi| {
-        match (
-            objection,
-            function.users(phi).find(|&user| unsafe_sets.contains(user)),
-        ) {
+        match (objection, function.users(phi).find(|&user| unsafe_sets.contains(user))) {
             (Some(why), _) => {
                 context.refused(function, phi, why, None);
                 false
             }
             (None, Some(user)) => {
-                let cause = context
-                    .is_explaining()
-                    .then(|| unsafe_sets.cause(function, user));
+                let cause = context.is_explaining().then(|| unsafe_sets.cause(function, user));
                 context.refused(
                     function,
                     phi,
@@ -125,10 +114,11 @@ fn choose(
         let each: u64 = needed
             .iter()
             .map(|&instruction| {
-                u64::from(context.target.copy_cost(
-                    operation(function, instruction),
-                    width(function, instruction),
-                ))
+                u64::from(
+                    context
+                        .target
+                        .copy_cost(operation(function, instruction), width(function, instruction)),
+                )
             })
             .sum();
         let cost = each.saturating_mul(edges.len() as u64 - 1);
@@ -139,10 +129,7 @@ fn choose(
                 format_args!("on {target} the copies would cost {cost} and save {saving}"),
                 None,
             );
-        } else if needed
-            .iter()
-            .all(|&instruction| function.ty(instruction) != Type::UNKNOWN)
-        {
+        } else if needed.iter().all(|&instruction| function.ty(instruction) != Type::UNKNOWN) {
             context.fired(function, phi, format_args!("its users were copied into its predecessors, which on {target} costs {cost} and saves {saving}"), None);
             copied.extend(needed);
         }
@@ -174,9 +161,8 @@ fn saving(
         };
         let immediate = Immediate { bits, value };
         let built = u64::from(target.build_cost(immediate));
-        let real_uses = function
-            .uses(phi)
-            .filter(|&place| function.op(function.user(place)) != Opcode::Debug);
+        let real_uses =
+            function.uses(phi).filter(|&place| function.op(function.user(place)) != Opcode::Debug);
         let folded: u64 = real_uses
             .map(|place| {
                 let user = function.user(place);
@@ -238,10 +224,8 @@ fn dependencies(
 
 fn speculate(function: &mut Function, block: Block, copied: &HashSet<Value>) {
     split_critical_edges(function, block);
-    let originals: Vec<Value> = function
-        .body(block)
-        .filter(|instruction| copied.contains(instruction))
-        .collect();
+    let originals: Vec<Value> =
+        function.body(block).filter(|instruction| copied.contains(instruction)).collect();
     let sources = function.predecessors(block);
     // For each original, its value on each edge.
     let mut copies: HashMap<Value, SmallVec<[Value; 4]>> = HashMap::new();
@@ -249,10 +233,9 @@ fn speculate(function: &mut Function, block: Block, copied: &HashSet<Value>) {
         let mut values = SmallVec::new();
         for (edge, &source) in sources.iter().enumerate() {
             let on_edge = |operand| {
-                copies.get(&operand).map_or_else(
-                    || function.translate(operand, block, edge),
-                    |values| values[edge],
-                )
+                copies
+                    .get(&operand)
+                    .map_or_else(|| function.translate(operand, block, edge), |values| values[edge])
             };
             let operands: SmallVec<[Value; 4]> = function.operands(original).map(on_edge).collect();
             values.push(simplify(function, original, &operands).unwrap_or_else(|| {
@@ -270,16 +253,10 @@ fn speculate(function: &mut Function, block: Block, copied: &HashSet<Value>) {
             function.inherit_name(phi, original);
             function.replace_uses(original, phi);
         }
-        leftovers.extend(
-            function
-                .operands(original)
-                .chain(copies[&original].iter().copied()),
-        );
+        leftovers.extend(function.operands(original).chain(copies[&original].iter().copied()));
         function.erase(original);
     }
-    leftovers
-        .into_iter()
-        .for_each(|value| function.sweep(value));
+    leftovers.into_iter().for_each(|value| function.sweep(value));
 }
 
 /// Leaves `block` with one edge from each predecessor, and that the predecessor's only way out.
@@ -302,9 +279,7 @@ fn split_critical_edges(function: &mut Function, block: Block) {
     }
     let mut seen = HashSet::new();
     function.retain_entries(block, |source| seen.insert(source));
-    function.map_sources(block, |source| {
-        landings.get(&source).copied().unwrap_or(source)
-    });
+    function.map_sources(block, |source| landings.get(&source).copied().unwrap_or(source));
 }
 
 fn is_commutative_intrinsic(function: &Function, call: Value) -> bool {
@@ -317,10 +292,7 @@ fn is_commutative_intrinsic(function: &Function, call: Value) -> bool {
 /// The width that an instruction works at: that of its widest integer, or of a pointer.
 fn width(function: &Function, instruction: Value) -> u32 {
     let values = function.operands(instruction).chain([instruction]);
-    values
-        .filter_map(|value| function.ty(value).int_bits())
-        .max()
-        .unwrap_or(32)
+    values.filter_map(|value| function.ty(value).int_bits()).max().unwrap_or(32)
 }
 
 fn operation(function: &Function, instruction: Value) -> Operation {

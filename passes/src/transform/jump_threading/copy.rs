@@ -26,9 +26,7 @@ pub(super) fn apply(
         return;
     }
     let mut variables = Vec::new();
-    plans
-        .iter()
-        .for_each(|plan| thread(function, plan, &mut variables, touched));
+    plans.iter().for_each(|plan| thread(function, plan, &mut variables, touched));
     let flow = Flow::of(function);
     let mut ssa = SsaBuilder::new(&flow);
     for variable in &variables {
@@ -50,10 +48,7 @@ fn thread(
         .flat_map(|&block| function.instructions(block))
         .filter(|&at| function.ty(at) != Type::VOID);
     let first_variable = variables.len();
-    variables.extend(results.map(|original| Variable {
-        original,
-        copies: SmallVec::new(),
-    }));
+    variables.extend(results.map(|original| Variable { original, copies: SmallVec::new() }));
 
     // Every edge from a source moves, with its index among the head's entries.
     let target_of: HashMap<Block, Block> = plan.threads.iter().copied().collect();
@@ -72,16 +67,10 @@ fn thread(
     let mut copy_for: HashMap<Block, Block> = HashMap::new();
     for group in entries.chunk_by(|a, b| a.0 == b.0) {
         let target = group[0].0;
-        let mut copier = Copier {
-            function,
-            copies: HashMap::new(),
-        };
+        let mut copier = Copier { function, copies: HashMap::new() };
         let first = copier.chain(
             &plan.chain,
-            group
-                .iter()
-                .map(|&(_, source, edge)| (source, edge))
-                .collect(),
+            group.iter().map(|&(_, source, edge)| (source, edge)).collect(),
             target,
             touched,
         );
@@ -176,9 +165,9 @@ impl Copier<'_> {
     }
 
     fn copy_into(&mut self, instruction: Value, block: Block) -> Value {
-        let new = self.function.copy(instruction, |_, operand| {
-            self.copies.get(&operand).copied().unwrap_or(operand)
-        });
+        let new = self
+            .function
+            .copy(instruction, |_, operand| self.copies.get(&operand).copied().unwrap_or(operand));
         self.function.append(new, block);
         new
     }
@@ -201,10 +190,7 @@ fn mend(
     variable: &Variable,
     touched: &mut Vec<Block>,
 ) {
-    let Variable {
-        original,
-        ref copies,
-    } = *variable;
+    let Variable { original, ref copies } = *variable;
     let home = function.block_of(original);
     let place_of = |function: &Function, place: Use| match function.op(function.user(place)) {
         Opcode::Phi => function.edge_block(place),
@@ -221,10 +207,7 @@ fn mend(
     uses.sort_by_key(|&place| function.op(function.user(place)) == Opcode::Debug);
     let missing = function.poison(function.ty(original));
     ssa.start(
-        copies
-            .iter()
-            .chain([&original])
-            .map(|&value| (function.block_of(value), value)),
+        copies.iter().chain([&original]).map(|&value| (function.block_of(value), value)),
         missing,
     );
     for place in uses {

@@ -66,11 +66,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
             folded: Vec::new(),
         };
         flow.order.iter().for_each(|&block| planner.visit(block));
-        let Planner {
-            plans,
-            folded: mut touched,
-            ..
-        } = planner;
+        let Planner { plans, folded: mut touched, .. } = planner;
         if plans.is_empty() && touched.is_empty() {
             return;
         }
@@ -103,10 +99,7 @@ impl Planner<'_, '_> {
         {
             return;
         }
-        let first = function
-            .successors(block)
-            .next()
-            .expect("a branch has a target");
+        let first = function.successors(block).next().expect("a branch has a target");
         if function.successors(block).all(|target| target == first) {
             return self.fold(block, first);
         }
@@ -118,9 +111,7 @@ impl Planner<'_, '_> {
         if let Some(target) = self.trail.decide(self.function, &mut self.context.work) {
             self.fold(block, target);
         } else if let Some(plan) = self.search(MOST_INNER_JOINS) {
-            plan.chain
-                .iter()
-                .for_each(|block| self.claims[block.index()] = Claim::Copied);
+            plan.chain.iter().for_each(|block| self.claims[block.index()] = Claim::Copied);
             plan.threads
                 .iter()
                 .for_each(|(source, _)| self.claims[source.index()] = Claim::Redirected);
@@ -157,8 +148,7 @@ impl Planner<'_, '_> {
         }
         let (mut threads, mut undecided) = (Vec::new(), SmallVec::<[_; 4]>::new());
         for (edge, source) in self.function.predecessors(head).into_iter().enumerate() {
-            self.trail
-                .push(self.function, source, edge, &mut self.context.work);
+            self.trail.push(self.function, source, edge, &mut self.context.work);
             self.trail.extend_to_join(self.function, self.flow);
             match self.trail.decide(self.function, &mut self.context.work) {
                 Some(target) => threads.push((source, target)),
@@ -173,8 +163,7 @@ impl Planner<'_, '_> {
             return self.plan(threads);
         }
         undecided.into_iter().find_map(|(edge, source)| {
-            self.trail
-                .push(self.function, source, edge, &mut self.context.work);
+            self.trail.push(self.function, source, edge, &mut self.context.work);
             self.trail.extend_to_join(self.function, self.flow);
             let plan = self.search(joins_left - 1);
             self.trail.truncate(length);
@@ -188,10 +177,7 @@ impl Planner<'_, '_> {
         let chain: SmallVec<[Block; 4]> = self.trail.blocks().rev().collect();
         let branch = function.terminator(chain[chain.len() - 1]);
         // What another plan has claimed is left for the next round.
-        if chain
-            .iter()
-            .any(|block| self.claims[block.index()] != Claim::Free)
-        {
+        if chain.iter().any(|block| self.claims[block.index()] != Claim::Free) {
             return None;
         }
         let cost = self
@@ -200,32 +186,26 @@ impl Planner<'_, '_> {
             .ok()?;
         threads.retain(|&(source, target)| {
             let terminator = function.terminator(source);
-            let why = if !matches!(
-                function.op(terminator),
-                Opcode::Br | Opcode::Switch | Opcode::Invoke
-            ) {
-                "the edge that decides it cannot be moved"
-            } else if self.flow.is_header(target) {
-                "it is decided in favour of a loop header"
-            } else {
-                return self.claims[source.index()] != Claim::Copied;
-            };
-            self.context
-                .refused(function, branch, why, Some(terminator));
+            let why =
+                if !matches!(function.op(terminator), Opcode::Br | Opcode::Switch | Opcode::Invoke)
+                {
+                    "the edge that decides it cannot be moved"
+                } else if self.flow.is_header(target) {
+                    "it is decided in favour of a loop header"
+                } else {
+                    return self.claims[source.index()] != Claim::Copied;
+                };
+            self.context.refused(function, branch, why, Some(terminator));
             false
         });
         threads.sort_unstable_by_key(|&(source, target)| (target, source));
         threads.dedup();
 
         let copies = threads.chunk_by(|a, b| a.1 == b.1).count();
-        let side_exits: SmallVec<[Block; 8]> = chain[..chain.len() - 1]
-            .iter()
-            .flat_map(|&block| function.successors(block))
-            .collect();
-        let targets: SmallVec<[Block; 8]> = threads
-            .chunk_by(|a, b| a.1 == b.1)
-            .map(|group| group[0].1)
-            .collect();
+        let side_exits: SmallVec<[Block; 8]> =
+            chain[..chain.len() - 1].iter().flat_map(|&block| function.successors(block)).collect();
+        let targets: SmallVec<[Block; 8]> =
+            threads.chunk_by(|a, b| a.1 == b.1).map(|group| group[0].1).collect();
         if copies == 0
             || !self
                 .context
@@ -244,13 +224,8 @@ impl Planner<'_, '_> {
             return None;
         }
         for &(source, target) in &threads {
-            let message = ThreadedEdge {
-                function,
-                source,
-                blocks: chain.len(),
-            };
-            self.context
-                .fired(function, branch, message, Some(function.label(target)));
+            let message = ThreadedEdge { function, source, blocks: chain.len() };
+            self.context.fired(function, branch, message, Some(function.label(target)));
         }
         Some(Plan { chain, threads })
     }
@@ -270,9 +245,7 @@ impl Planner<'_, '_> {
                 return Err(("too many PHIs would have to be copied", None));
             }
             if block != last
-                && function
-                    .successors(block)
-                    .any(|target| self.flow.is_back_edge(block, target))
+                && function.successors(block).any(|target| self.flow.is_back_edge(block, target))
             {
                 return Err((
                     "the end of a loop would have to be copied",
@@ -317,11 +290,7 @@ impl Planner<'_, '_> {
 /// The work of finding or dropping one edge's entries in the PHIs of `blocks`.
 fn entries_of(function: &Function, blocks: &[Block]) -> usize {
     let has_phis = |&&block: &&Block| function.phis(block).next().is_some();
-    blocks
-        .iter()
-        .filter(has_phis)
-        .map(|&block| function.edge_count(block) / 8 + 1)
-        .sum()
+    blocks.iter().filter(has_phis).map(|&block| function.edge_count(block) / 8 + 1).sum()
 }
 
 struct ThreadedEdge<'a> {

@@ -11,33 +11,22 @@ use crate::ssa::{collapse_phis, sole_input};
 
 pub(super) fn tidy(function: &mut Function, context: &mut Context, touched: &[Block]) {
     let flow = context.flow(function);
-    let mut blocks: Vec<Block> = touched
-        .iter()
-        .copied()
-        .filter(|&block| flow.is_reachable(block))
-        .collect();
+    let mut blocks: Vec<Block> =
+        touched.iter().copied().filter(|&block| flow.is_reachable(block)).collect();
     blocks.sort_unstable_by_key(|&block| flow.rank(block));
     blocks.dedup();
 
-    let phis = blocks
-        .iter()
-        .flat_map(|&block| function.phis(block))
-        .collect();
+    let phis = blocks.iter().flat_map(|&block| function.phis(block)).collect();
     collapse_phis(function, phis, |function, phi| sole_input(function, phi));
     let mut instructions = Vec::new();
     for &block in &blocks {
-        instructions.extend(
-            function
-                .instructions(block)
-                .filter(|&at| function.op(at).is_removable()),
-        );
+        instructions
+            .extend(function.instructions(block).filter(|&at| function.op(at).is_removable()));
     }
     for instruction in instructions {
         function.sweep(instruction);
         if function.op(instruction).is_pure()
-            && function
-                .operands(instruction)
-                .any(|operand| function.op(operand).is_constant())
+            && function.operands(instruction).any(|operand| function.op(operand).is_constant())
         {
             let operands: SmallVec<[Value; 4]> = function.operands(instruction).collect();
             if let Some(simpler) = simplify(function, instruction, &operands) {
@@ -51,14 +40,11 @@ pub(super) fn tidy(function: &mut Function, context: &mut Context, touched: &[Bl
         if function.is_erased(block) || function.is_pinned(block) || block == function.entry() {
             continue;
         }
-        let widest_exit = function
-            .successors(block)
-            .map(|target| function.edge_count(target))
-            .max()
-            .unwrap_or(0);
+        let widest_exit =
+            function.successors(block).map(|target| function.edge_count(target)).max().unwrap_or(0);
         let is_joined = function
             .only_edge(block)
-            .is_some_and(|edge| plain_jump(function, function.source(edge)).is_some());
+            .is_some_and(|edge| function.jump_target(function.source(edge)).is_some());
         if is_joined && context.work.spend(widest_exit / 8) {
             function.merge_into_predecessor(block);
         } else if context.work.spend(widest_exit / 8) {
@@ -67,18 +53,11 @@ pub(super) fn tidy(function: &mut Function, context: &mut Context, touched: &[Bl
     }
 }
 
-/// The target of an unconditional branch that closes no loop of the source's.
-fn plain_jump(function: &Function, block: Block) -> Option<Block> {
-    function
-        .jump_target(block)
-        .filter(|_| !function.has_attachment(function.terminator(block), "llvm.loop"))
-}
-
 /// Removes a block that holds nothing but a jump.
 fn bypass(function: &mut Function, flow: &Flow, block: Block) -> Option<()> {
     let is_empty = function.phis(block).next().is_none() && function.body(block).nth(1).is_none();
     let target = is_empty
-        .then(|| plain_jump(function, block))?
+        .then(|| function.jump_target(block))?
         .filter(|&target| !flow.is_header(target) && !flow.is_header(block))?;
     let edges: SmallVec<[_; 4]> = function.incoming_edges(block).collect();
     let like = function.edge_index(block, target);

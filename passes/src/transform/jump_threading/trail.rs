@@ -77,11 +77,7 @@ impl Trail {
     pub fn start(&mut self, block: Block) {
         self.steps.clear();
         self.facts.clear();
-        self.steps.push(Step {
-            block,
-            edge: 0,
-            facts: 0,
-        });
+        self.steps.push(Step { block, edge: 0, facts: 0 });
     }
 
     pub fn len(&self) -> usize {
@@ -113,11 +109,7 @@ impl Trail {
     /// Goes back along the edge from `source`, which has this index.
     pub fn push(&mut self, function: &Function, source: Block, edge: usize, work: &mut Budget) {
         let (target, terminator) = (self.top(), function.terminator(source));
-        self.steps.push(Step {
-            block: source,
-            edge,
-            facts: self.facts.len(),
-        });
+        self.steps.push(Step { block: source, edge, facts: self.facts.len() });
         let count = function.operand_count(terminator);
         if count > 1 && work.spend(count / 8) {
             let mut edges = (0..count)
@@ -132,9 +124,7 @@ impl Trail {
     /// Goes back for as long as there is only one way.
     pub fn extend_to_join(&mut self, function: &Function, flow: &Flow) {
         for _ in 0..LONGEST_RUN {
-            let Some(edge) = function
-                .only_edge(self.top())
-                .filter(|_| !flow.is_header(self.top()))
+            let Some(edge) = function.only_edge(self.top()).filter(|_| !flow.is_header(self.top()))
             else {
                 return;
             };
@@ -151,12 +141,9 @@ impl Trail {
     fn learn_from(&mut self, function: &Function, edge: Use) {
         let (terminator, index) = (function.user(edge), function.operand_index(edge));
         match function.op(terminator) {
-            Opcode::Br if index > 0 => self.learn(
-                function,
-                function.operand(terminator, 0),
-                index == 1,
-                DEEPEST_FACT,
-            ),
+            Opcode::Br if index > 0 => {
+                self.learn(function, function.operand(terminator, 0), index == 1, DEEPEST_FACT)
+            }
             Opcode::Switch if index == 1 => self.facts.push(Fact::NoCase(terminator)),
             Opcode::Switch => self.facts.push(Fact::Equals(
                 function.operand(terminator, 0),
@@ -172,18 +159,9 @@ impl Trail {
         let is = |index, truth| function.unsigned(operand(index)) == Some(u128::from(truth));
         let parts: &[(usize, bool)] = match function.op(condition) {
             Opcode::ICmp => {
-                let (predicate, value, bound) = comparison(
-                    function,
-                    function.int_predicate(condition),
-                    operand(0),
-                    operand(1),
-                );
-                if predicate
-                    == if truth {
-                        IntPredicate::EQ
-                    } else {
-                        IntPredicate::NE
-                    }
+                let (predicate, value, bound) =
+                    comparison(function, function.int_predicate(condition), operand(0), operand(1));
+                if predicate == if truth { IntPredicate::EQ } else { IntPredicate::NE }
                     && matches!(function.op(bound), Opcode::Int | Opcode::Null)
                 {
                     self.facts.push(Fact::Equals(value, bound));
@@ -207,12 +185,7 @@ impl Trail {
     pub fn decide(&mut self, function: &mut Function, work: &mut Budget) -> Option<Block> {
         self.stopped_at_phi = false;
         let branch = function.terminator(self.steps[0].block);
-        let value = self.evaluate(
-            function,
-            function.operand(branch, 0),
-            DEEPEST_QUESTION,
-            work,
-        );
+        let value = self.evaluate(function, function.operand(branch, 0), DEEPEST_QUESTION, work);
         let number = function.unsigned(value)?;
         let count = function.operand_count(branch);
         let label = if function.op(branch) == Opcode::Br {
@@ -252,9 +225,7 @@ impl Trail {
             }
         }
         if op == Opcode::Phi {
-            let at = self
-                .blocks()
-                .position(|block| block == function.block_of(value));
+            let at = self.blocks().position(|block| block == function.block_of(value));
             return match at.map(|at| self.steps.get(at + 1)) {
                 Some(Some(step)) => {
                     self.evaluate(function, function.operand(value, step.edge), depth, work)
@@ -286,10 +257,8 @@ impl Trail {
             };
         }
         if op == Opcode::ICmp && function.ty(value) == Type::BOOL {
-            let (predicate, written) = (
-                function.int_predicate(value),
-                [0, 1].map(|index| function.operand(value, index)),
-            );
+            let (predicate, written) =
+                (function.int_predicate(value), [0, 1].map(|index| function.operand(value, index)));
             let mut implied = self.implied(function, predicate, operands[0], operands[1], work);
             if implied.is_none() && *operands != written {
                 implied = self.implied(function, predicate, written[0], written[1], work);
@@ -301,12 +270,9 @@ impl Trail {
 
     /// The integer that `value` is through PHIs alone.
     fn literal(&self, function: &Function, value: Value) -> Option<Value> {
-        let translated = self
-            .steps
-            .array_windows()
-            .fold(value, |value, [step, before]| {
-                function.translate(value, step.block, before.edge)
-            });
+        let translated = self.steps.array_windows().fold(value, |value, [step, before]| {
+            function.translate(value, step.block, before.edge)
+        });
         (function.op(translated) == Opcode::Int).then_some(translated)
     }
 
@@ -362,11 +328,7 @@ fn comparison(
     a: Value,
     b: Value,
 ) -> (IntPredicate, Value, Value) {
-    if function.op(a).is_constant() {
-        (predicate.swapped(), b, a)
-    } else {
-        (predicate, a, b)
-    }
+    if function.op(a).is_constant() { (predicate.swapped(), b, a) } else { (predicate, a, b) }
 }
 
 /// The outcome of `asked` for two operands of which `held` is true.
@@ -378,7 +340,5 @@ fn follows(held: IntPredicate, asked: IntPredicate) -> Option<bool> {
         .into_iter()
         .filter(|&outcome| held.holds(outcome));
     let mut answers = possible.map(|outcome| asked.holds(outcome));
-    answers
-        .next()
-        .filter(|&first| answers.all(|answer| answer == first))
+    answers.next().filter(|&first| answers.all(|answer| answer == first))
 }
