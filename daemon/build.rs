@@ -14,10 +14,7 @@ fn main() -> io::Result<()> {
         hash_tree(Path::new(folder), &mut hasher)?;
     }
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    fs::write(
-        out_dir.join("engine-identity"),
-        hasher.finalize().as_bytes(),
-    )
+    fs::write(out_dir.join("engine-identity"), hasher.finalize().as_bytes())
 }
 
 fn hash_tree(path: &Path, hasher: &mut blake3::Hasher) -> io::Result<()> {
@@ -25,11 +22,8 @@ fn hash_tree(path: &Path, hasher: &mut blake3::Hasher) -> io::Result<()> {
         hasher.update(blake3::hash(&fs::read(path)?).as_bytes());
         return Ok(());
     }
-    let mut entries: Vec<PathBuf> = fs::read_dir(path)?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<io::Result<_>>()?;
+    let mut entries: Vec<PathBuf> =
+        fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
     entries.sort();
-    entries
-        .iter()
-        .try_for_each(|entry| hash_tree(entry, hasher))
+    entries.iter().try_for_each(|entry| hash_tree(entry, hasher))
 }

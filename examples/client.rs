@@ -12,10 +12,7 @@ use phid_client::{Client, Config, Options};
 async fn main() -> Result<(), Box<dyn Error>> {
     let path = env::args_os().nth(1).ok_or("usage: client FILE.ll")?;
     let client = Client::new(Config::load()?);
-    let options = Options {
-        passes: Some("mem2reg,jump-threading".into()),
-        ..Options::default()
-    };
+    let options = Options { passes: Some("mem2reg,jump-threading".into()), ..Options::default() };
     let (module, report) = client.optimize(fs::read(path)?, &options).await?;
     io::stdout().write_all(&module)?;
 

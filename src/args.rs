@@ -65,12 +65,7 @@ pub struct Opt {
     #[arg(long)]
     pub no_cache: bool,
     /// Use only these cache layers: results, dominators, unsafe-sets
-    #[arg(
-        long,
-        value_name = "LIST",
-        value_delimiter = ',',
-        conflicts_with = "no_cache"
-    )]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "no_cache")]
     pub cache_layers: Option<Vec<Layer>>,
     /// Write the counts of functions, rewrites and cache hits as JSON
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -111,11 +106,7 @@ pub fn parse() -> Command {
     let mut options_ended = false;
     Command::parse_from(env::args_os().map(|argument| {
         options_ended |= argument == "--";
-        if options_ended {
-            argument
-        } else {
-            respell(argument)
-        }
+        if options_ended { argument } else { respell(argument) }
     }))
 }
 

@@ -44,11 +44,7 @@ pub async fn start(client: Client) -> Result<()> {
 
 pub async fn stop(client: Client) -> Result<()> {
     let was_running = client.stop().await?;
-    let outcome = if was_running {
-        "stopped"
-    } else {
-        "not running"
-    };
+    let outcome = if was_running { "stopped" } else { "not running" };
     Ok(writeln!(io::stdout(), "{outcome}")?)
 }
 
@@ -140,10 +136,7 @@ fn usage_rows(usage: CacheUsage) -> [[String; 2]; 2] {
     };
     let memory = describe(usage.memory_entries, usage.memory_bytes, usage.memory_limit);
     let disk = describe(usage.disk_entries, usage.disk_bytes, usage.disk_limit);
-    [
-        row("cache in memory", memory),
-        row("cache on disk", usage.disk_problem.unwrap_or(disk)),
-    ]
+    [row("cache in memory", memory), row("cache on disk", usage.disk_problem.unwrap_or(disk))]
 }
 
 fn row(name: &str, value: impl ToString) -> [String; 2] {

@@ -52,9 +52,7 @@ pub fn table<Cell: AsRef<str>, const N: usize>(
     let mut stdout = io::stdout().lock();
     for row in &rows {
         let cells = row.iter().map(Cell::as_ref).zip(widths);
-        let line: String = cells
-            .map(|(cell, width)| format!("{cell:width$}  "))
-            .collect();
+        let line: String = cells.map(|(cell, width)| format!("{cell:width$}  ")).collect();
         writeln!(stdout, "{}", line.trim_end())?;
     }
     Ok(())

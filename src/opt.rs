@@ -69,10 +69,7 @@ pub async fn run(args: Opt, client: Client) -> Result<ExitCode> {
 /// Checks the names here, so that a typo is reported once and starts no daemon.
 fn options(args: &Opt) -> Result<Options> {
     args.passes.as_deref().map(Pipeline::parse).transpose()?;
-    args.target
-        .as_deref()
-        .map(Target::from_triple)
-        .transpose()?;
+    args.target.as_deref().map(Target::from_triple).transpose()?;
     let layers = args.cache_layers.as_deref();
     let layers = layers.or(args.no_cache.then_some(&[]));
     Ok(Options {

@@ -62,10 +62,7 @@ fn into_folder(inputs: &[Location], folder: &Path, forced: Option<Format>) -> Re
         Location::Standard => bail!("standard input has no name to give its output in a folder"),
     });
     let paths = paths.collect::<Result<Vec<_>>>()?;
-    let readers: HashMap<_, _> = paths
-        .iter()
-        .filter_map(|&p| Some((identity(p)?, p)))
-        .collect();
+    let readers: HashMap<_, _> = paths.iter().filter_map(|&p| Some((identity(p)?, p))).collect();
     for path in paths {
         let name = path.file_name();
         let mut output = folder.join(name.with_context(|| format!("{path:?} is not a file"))?);
@@ -76,23 +73,13 @@ fn into_folder(inputs: &[Location], folder: &Path, forced: Option<Format>) -> Re
         }
         let (input, shown) = (path.display(), output.display());
         if let Some(other) = writers.insert(output.clone(), path) {
-            bail!(
-                "{} and {input} would both be written to {shown}",
-                other.display()
-            );
+            bail!("{} and {input} would both be written to {shown}", other.display());
         }
         let replaced = identity(&output).filter(|&file| Some(file) != identity(path));
         if let Some(other) = replaced.and_then(|file| readers.get(&file)) {
-            bail!(
-                "the output of {input} would overwrite the input {}",
-                other.display()
-            );
+            bail!("the output of {input} would overwrite the input {}", other.display());
         }
-        items.push(item(
-            &Location::Path(path.into()),
-            &Location::Path(output),
-            forced,
-        ));
+        items.push(item(&Location::Path(path.into()), &Location::Path(output), forced));
     }
     let created = fs::create_dir_all(folder);
     created.with_context(|| format!("cannot create the output folder {}", folder.display()))?;
@@ -100,11 +87,7 @@ fn into_folder(inputs: &[Location], folder: &Path, forced: Option<Format>) -> Re
 }
 
 fn item(input: &Location, output: &Location, format: Option<Format>) -> Item {
-    Item {
-        input: input.clone(),
-        output: output.clone(),
-        format,
-    }
+    Item { input: input.clone(), output: output.clone(), format }
 }
 
 fn names_a_folder(path: &Path) -> bool {

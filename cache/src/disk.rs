@@ -87,10 +87,7 @@ impl Disk {
             first_young: AtomicU32::new(1),
             newest: AtomicU32::new(generations.last().map_or(0, |last| last.number)),
             set_aside_bytes: AtomicU64::new(size_on_disk(&dir.join("damaged"))),
-            head: Mutex::new(Head {
-                generation: generations.last().cloned(),
-                unmeasured_bytes: 0,
-            }),
+            head: Mutex::new(Head { generation: generations.last().cloned(), unmeasured_bytes: 0 }),
             generations: RwLock::new(generations),
         };
         // The cap may have been lowered.
@@ -101,9 +98,7 @@ impl Disk {
     /// The value, and the number of the generation that holds it.
     pub fn get(&self, id: Id) -> Option<(Bytes, u32)> {
         let generation = self.holder(id)?;
-        let record = generation
-            .get(id)
-            .inspect_err(|error| self.set_aside(&generation, error));
+        let record = generation.get(id).inspect_err(|error| self.set_aside(&generation, error));
         let value = record.ok()?.and_then(|record| record::decode(id, &record));
         if value.is_none() {
             generation.forget(id);
@@ -133,10 +128,7 @@ impl Disk {
     }
 
     pub fn lock(&self) -> DiskWriter<'_> {
-        DiskWriter {
-            disk: self,
-            head: self.head.lock(),
-        }
+        DiskWriter { disk: self, head: self.head.lock() }
     }
 
     /// The newest generation that may hold `id`.
@@ -306,9 +298,7 @@ impl DiskWriter<'_> {
         }
         let generation = self.open_head()?;
         self.head.unmeasured_bytes += bytes;
-        generation
-            .insert(id, record)
-            .inspect_err(|error| self.disk.set_aside(&generation, error))
+        generation.insert(id, record).inspect_err(|error| self.disk.set_aside(&generation, error))
     }
 
     fn needs_measuring(&self) -> bool {

@@ -156,10 +156,8 @@ impl Drop for Generation {
 }
 
 fn open(path: &Path) -> sled::Result<sled::Db> {
-    let config = sled::Config::new()
-        .path(path)
-        .cache_capacity(PAGE_CACHE_BYTES)
-        .flush_every_ms(None);
+    let config =
+        sled::Config::new().path(path).cache_capacity(PAGE_CACHE_BYTES).flush_every_ms(None);
     // sled's I/O threads can hold its file lock for a moment after the last handle is dropped.
     for _ in 0..100 {
         match config.open() {

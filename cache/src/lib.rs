@@ -139,12 +139,7 @@ impl Cache {
     pub fn usage(&self) -> Usage {
         let (memory_entries, memory_bytes) = self.tiers.memory.usage();
         let (disk_entries, disk_bytes) = self.tiers.disk().map(Disk::usage).unwrap_or_default();
-        Usage {
-            memory_entries,
-            memory_bytes,
-            disk_entries,
-            disk_bytes,
-        }
+        Usage { memory_entries, memory_bytes, disk_entries, disk_bytes }
     }
 
     /// Whether the folder was deleted or replaced since it was opened. Nothing is stored then.

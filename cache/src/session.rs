@@ -82,11 +82,7 @@ impl Session {
             Lookup::Found(found) => found,
             Lookup::Absent(claim) => {
                 let mut entry = match self.tiers.disk().and_then(|disk| disk.get(id)) {
-                    Some((value, generation)) => Entry {
-                        value,
-                        author: None,
-                        generation,
-                    },
+                    Some((value, generation)) => Entry { value, author: None, generation },
                     None => {
                         state.misses.fetch_add(1, Relaxed);
                         Entry {
@@ -110,10 +106,7 @@ impl Session {
 
     pub fn counts(&self, layer: Layer) -> Counts {
         let state = &self.layers[layer as usize];
-        Counts {
-            hits: state.hits.load(Relaxed),
-            misses: state.misses.load(Relaxed),
-        }
+        Counts { hits: state.hits.load(Relaxed), misses: state.misses.load(Relaxed) }
     }
 
     /// Uses an entry, and has it written if it is on no disk generation or on an ageing one.

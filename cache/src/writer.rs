@@ -66,11 +66,7 @@ impl Writer {
             last_session: Instant::now(),
             stopping: false,
         });
-        Self {
-            disk,
-            queue,
-            changed: Condvar::new(),
-        }
+        Self { disk, queue, changed: Condvar::new() }
     }
 
     pub fn disk(&self) -> &Disk {

@@ -10,10 +10,7 @@ use phid_cache::{Cache, Counts, Key, Layer, Limits, MIN_DISK_BYTES, OpenError, O
 use tempfile::tempdir;
 use walkdir::WalkDir;
 
-const LIMITS: Limits = Limits {
-    memory_bytes: 4 << 20,
-    disk_bytes: MIN_DISK_BYTES,
-};
+const LIMITS: Limits = Limits { memory_bytes: 4 << 20, disk_bytes: MIN_DISK_BYTES };
 
 fn key(n: u32) -> Key {
     Key(*blake3::hash(&n.to_le_bytes()).as_bytes())
@@ -180,10 +177,7 @@ fn the_cap_holds_on_disk_and_used_entries_survive() {
 fn a_lowered_cap_takes_effect_at_once() {
     let dir = tempdir().unwrap();
     let disk_bytes = 256 << 20;
-    let roomy = Limits {
-        disk_bytes,
-        ..LIMITS
-    };
+    let roomy = Limits { disk_bytes, ..LIMITS };
     hits(&Cache::open(dir.path(), roomy).unwrap(), 0..40, 1 << 20);
     assert!(size(dir.path()) > MIN_DISK_BYTES);
     let _cache = open(dir.path());

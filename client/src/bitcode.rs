@@ -38,15 +38,11 @@ fn producer(mut module: &[u8]) -> Option<Vec<u8>> {
     let bytes = module.strip_prefix(MAGIC)?.strip_prefix(b"\x35\x14\0\0")?;
     let mut bits = Bits { bytes, at: 32 + 27 };
     match bits.fixed(5)? {
-        4 => (0..bits.vbr6()?)
-            .map(|_| Some(CHAR6[bits.fixed(6)? as usize]))
-            .collect(),
+        4 => (0..bits.vbr6()?).map(|_| Some(CHAR6[bits.fixed(6)? as usize])).collect(),
         // Unabbreviated, as rustc's is for the hyphens in it: a record code, then the characters.
         3 => {
             bits.vbr6()?;
-            (0..bits.vbr6()?)
-                .map(|_| Some(bits.vbr6()? as u8))
-                .collect()
+            (0..bits.vbr6()?).map(|_| Some(bits.vbr6()? as u8)).collect()
         }
         _ => None,
     }

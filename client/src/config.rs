@@ -87,13 +87,7 @@ const SETTINGS: &[Setting] = &[
     Setting {
         name: "idle_timeout",
         set: |config, value| value.duration().map(|time| config.idle_timeout = time),
-        get: |config| {
-            Some(
-                humantime::Duration::from(config.idle_timeout)
-                    .to_string()
-                    .into(),
-            )
-        },
+        get: |config| Some(humantime::Duration::from(config.idle_timeout).to_string().into()),
     },
     Setting {
         name: "llvm_dis",

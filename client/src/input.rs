@@ -24,11 +24,7 @@ impl Input {
         };
         let metadata = file.metadata()?;
         check_length(metadata.len()).map_err(io::Error::other)?;
-        Ok(Self {
-            file,
-            metadata,
-            is_named: *location != Location::Standard,
-        })
+        Ok(Self { file, metadata, is_named: *location != Location::Standard })
     }
 
     /// Whether it is a regular file of text, which a local daemon can read for itself.

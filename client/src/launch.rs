@@ -76,9 +76,7 @@ pub fn build(config: &Config) -> u64 {
 /// Resolves a program's name as a shell would.
 pub fn find(program: &Path) -> Option<PathBuf> {
     let found = match program.components().count() {
-        1 => search_path()
-            .map(|dir| dir.join(program))
-            .find(|path| path.is_file())?,
+        1 => search_path().map(|dir| dir.join(program)).find(|path| path.is_file())?,
         _ => program.to_owned(),
     };
     path::absolute(found).ok()

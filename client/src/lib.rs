@@ -46,11 +46,7 @@ pub enum Location {
 /// `-` is [`Location::Standard`].
 impl From<OsString> for Location {
     fn from(argument: OsString) -> Self {
-        if argument == "-" {
-            Self::Standard
-        } else {
-            Self::Path(argument.into())
-        }
+        if argument == "-" { Self::Standard } else { Self::Path(argument.into()) }
     }
 }
 

@@ -82,12 +82,10 @@ async fn choose(name: &str, wanted: Option<u32>) -> Option<PathBuf> {
         }
     }
     let able = |version| wanted.is_some_and(|wanted| version >= wanted);
-    let best = tools
-        .into_iter()
-        .min_by_key(|&(version, _)| match able(version) {
-            true => (0, version),
-            false => (1, u32::MAX - version),
-        });
+    let best = tools.into_iter().min_by_key(|&(version, _)| match able(version) {
+        true => (0, version),
+        false => (1, u32::MAX - version),
+    });
     best.map(|(_, tool)| tool)
 }
 

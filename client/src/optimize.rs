@@ -82,9 +82,7 @@ impl Client {
         if was_bitcode {
             module = llvm::disassemble(&self.config, module, version).await?;
         }
-        let mut answer = self
-            .request(&Module::Streamed(module), None, options)
-            .await?;
+        let mut answer = self.request(&Module::Streamed(module), None, options).await?;
         if to_bitcode {
             let text = answer.chunks.concat().into();
             answer.chunks = vec![llvm::assemble(&self.config, text, version).await?];
@@ -161,11 +159,7 @@ async fn exchange(
             Some(Part::Chunk(chunk)) => chunks.push(chunk),
             Some(Part::Error(diagnostic)) => return Ok(Err(diagnostic)),
             Some(Part::Report(report)) => {
-                return Ok(Ok(Answer {
-                    draft,
-                    chunks,
-                    report,
-                }));
+                return Ok(Ok(Answer { draft, chunks, report }));
             }
             None => {}
         }

@@ -101,8 +101,5 @@ impl Admin {
 fn change(state: &State, work: fn(&Cache) -> io::Result<()>) -> io::Result<v1::CacheChange> {
     let before = state.cache_usage();
     work(&state.cache)?;
-    Ok(v1::CacheChange {
-        before: Some(before),
-        after: Some(state.cache_usage()),
-    })
+    Ok(v1::CacheChange { before: Some(before), after: Some(state.cache_usage()) })
 }

@@ -31,11 +31,7 @@ impl Buffers {
         let smallest = fitting.min_by_key(|&i| spare[i].len());
         let reused = smallest.map(|i| spare.remove(i));
         drop(spare);
-        Ok(Buffer {
-            pool: self.clone(),
-            map: Some(reused.map_or_else(|| allocate(len), Ok)?),
-            len,
-        })
+        Ok(Buffer { pool: self.clone(), map: Some(reused.map_or_else(|| allocate(len), Ok)?), len })
     }
 
     /// Gives the spare buffers back to the system.

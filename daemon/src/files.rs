@@ -43,12 +43,7 @@ pub struct Output {
 
 impl Output {
     pub fn open(file: &FileRef, expected: u64) -> io::Result<Self> {
-        Ok(Self {
-            file: open(file, OFlags::WRONLY, 0)?,
-            written: 0,
-            allocated: 0,
-            expected,
-        })
+        Ok(Self { file: open(file, OFlags::WRONLY, 0)?, written: 0, allocated: 0, expected })
     }
 
     pub fn write(&mut self, batch: &[&[u8]]) -> io::Result<()> {

@@ -59,10 +59,7 @@ impl Lifecycle {
             started: Instant::now(),
             build: binary.map_or(u64::MAX, |binary| phid_proto::build_of(&binary)),
             socket,
-            usage: watch::Sender::new(Usage {
-                requests: 0,
-                last_request: Instant::now(),
-            }),
+            usage: watch::Sender::new(Usage { requests: 0, last_request: Instant::now() }),
             stopping: watch::Sender::new(false),
         }
     }

@@ -76,11 +76,7 @@ impl Scheduler {
     ) -> Result<T, Status> {
         let _turn = self.turns.acquire().await;
         let is_narrow = (1..self.threads).contains(&jobs);
-        let pool = if is_narrow {
-            self.narrow_pool(jobs)?
-        } else {
-            Arc::clone(&self.shared)
-        };
+        let pool = if is_narrow { self.narrow_pool(jobs)? } else { Arc::clone(&self.shared) };
         let (sender, receiver) = oneshot::channel();
         pool.spawn(move || _ = sender.send(panic::catch_unwind(AssertUnwindSafe(work))));
         let result = receiver.await.expect("a pool runs all that it is given");

@@ -185,14 +185,8 @@ where
             .register_encoded_file_descriptor_set(phid_proto::DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let optimizer = Optimizer {
-        state: Arc::clone(&state),
-        caller,
-    };
-    let admin = Admin {
-        state: Arc::clone(&state),
-        caller,
-    };
+    let optimizer = Optimizer { state: Arc::clone(&state), caller };
+    let admin = Admin { state: Arc::clone(&state), caller };
     let routes = Routes::new(OptimizerServer::new(optimizer))
         .add_service(AdminServer::new(admin))
         .add_service(health)

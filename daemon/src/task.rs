@@ -94,8 +94,7 @@ impl Task {
             Ok(())
         });
         let report = result.inspect_err(|_| state.statistics.record(None))?;
-        file.map_or(Ok(()), files::Output::finish)
-            .map_err(unusable)?;
+        file.map_or(Ok(()), files::Output::finish).map_err(unusable)?;
 
         let counts = v1::Counts {
             input_bytes: text.len() as u64,
@@ -173,11 +172,7 @@ impl From<engine::Error> for Failure {
         match error {
             engine::Error::Invalid(at) => in_module(Code::InvalidArgument, at),
             engine::Error::Limit(at) => in_module(Code::OutOfRange, at),
-            engine::Error::Panic {
-                pass,
-                function,
-                message,
-            } => {
+            engine::Error::Panic { pass, function, message } => {
                 let message = format!("phid crashed in `{pass}` on `{function}`: {message}");
                 error!("{message}");
                 Self::Other(Status::internal(message))

@@ -67,6 +67,16 @@ impl Canonical {
         &self.bytes
     }
 
+    /// Lends the bytes with zeros after them, up to `length`. They hold no zero themselves, so
+    /// different functions stay different.
+    pub fn with_padding<T>(&mut self, length: usize, read: impl FnOnce(&[u8]) -> T) -> T {
+        let own = self.bytes.len();
+        self.bytes.resize(length.max(own), 0);
+        let result = read(&self.bytes);
+        self.bytes.truncate(own);
+        result
+    }
+
     pub fn load(&mut self, module: &Module, function: usize) -> Result<()> {
         self.load_noting(module, function, |_, _| ())
     }
@@ -217,7 +227,11 @@ impl Canonical {
                     continue;
                 }
                 b';' | b'/' if let Some(end) = lex::comment_end(text, at) => {
-                    scan::append(&mut self.bytes, text, copied..copied + without_padding(&text[copied..at]));
+                    scan::append(
+                        &mut self.bytes,
+                        text,
+                        copied..copied + without_padding(&text[copied..at]),
+                    );
                     self.bytes.push(b' ');
                     (copied, at) = (end, end);
                     continue;
@@ -289,8 +303,9 @@ impl Canonical {
 
     /// Gives canonical text of this function the names and numbers of the module.
     pub fn fill(&self, module: &Module, text: &[u8], labels: &MovedLabels) -> Vec<u8> {
-        let mut out =
-            Vec::with_capacity((module.function_range(self.function).len() + 128).min(8 * text.len()));
+        let mut out = Vec::with_capacity(
+            (module.function_range(self.function).len() + 128).min(8 * text.len()),
+        );
         slot::replace(text, &mut out, |index, out| {
             let slot = &self.slots[index as usize];
             match slot.meaning {
@@ -329,7 +344,8 @@ fn builds_aggregates(canonical: &[u8]) -> bool {
 #[inline]
 fn without_padding(mut text: &[u8]) -> usize {
     while let Some((rest, last)) = text.split_last_chunk() {
-        let spaces = (u128::from_be_bytes(*last) ^ u128::from_be_bytes([b' '; 16])).trailing_zeros() / 8;
+        let spaces =
+            (u128::from_be_bytes(*last) ^ u128::from_be_bytes([b' '; 16])).trailing_zeros() / 8;
         if spaces < 16 {
             return text.len() - spaces as usize;
         }

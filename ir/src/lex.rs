@@ -334,13 +334,7 @@ pub(crate) fn unescape(string: &[u8]) -> Cow<'_, [u8]> {
 /// Whether `word` starts a type.
 #[inline]
 pub(crate) fn is_type_word(word: &[u8]) -> bool {
-    match word {
-        [b'i', b'0'..=b'9', ..] => true,
-        b"ptr" | b"void" | b"float" | b"double" | b"half" | b"bfloat" | b"fp128" | b"x86_fp80"
-        | b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"label" | b"token" | b"metadata"
-        | b"target" => true,
-        _ => false,
-    }
+    matches!(word, [b'i', b'0'..=b'9', ..] | b"target") || crate::Type::keyword(word).is_some()
 }
 
 /// Whether `word` is a whole constant.

@@ -20,10 +20,7 @@ fn expect_entries(dir: &Path, expected: Origin) {
         b"  br label %next\n".repeat(200),
         noise.take(17_000).collect(),
     ];
-    let limits = Limits {
-        memory_bytes: 1 << 20,
-        disk_bytes: MIN_DISK_BYTES,
-    };
+    let limits = Limits { memory_bytes: 1 << 20, disk_bytes: MIN_DISK_BYTES };
     let cache = Cache::open(dir, limits).unwrap();
     let session = cache.session();
     for layer in [Layer::Dominators, Layer::UnsafeSets, Layer::Results] {

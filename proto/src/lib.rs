@@ -23,9 +23,7 @@ pub const MAX_MODULE_BYTES: u64 = 1 << 30;
 pub struct TooLarge;
 
 pub fn check_length(module_bytes: u64) -> Result<(), TooLarge> {
-    (module_bytes <= MAX_MODULE_BYTES)
-        .then_some(())
-        .ok_or(TooLarge)
+    (module_bytes <= MAX_MODULE_BYTES).then_some(()).ok_or(TooLarge)
 }
 
 impl From<TooLarge> for tonic::Status {

@@ -23,9 +23,7 @@ async fn connect(url: String) -> Channel {
 }
 
 async fn optimize(channel: &Channel, parts: Vec<Part>) -> Result<String, Status> {
-    let requests = parts
-        .into_iter()
-        .map(|part| OptimizeRequest { part: Some(part) });
+    let requests = parts.into_iter().map(|part| OptimizeRequest { part: Some(part) });
     let mut client = OptimizerClient::new(channel.clone());
     let mut answers = client.optimize(stream::iter(requests)).await?.into_inner();
     let mut module = Vec::new();
@@ -54,13 +52,8 @@ async fn a_module_of_unstated_length_streams_in_any_pieces() {
     // More than one message may hold, in both directions.
     let module = large_module(30_000);
     sandbox.write("large.ll", &module);
-    let chunks = module
-        .as_bytes()
-        .chunks(99_991)
-        .map(|c| Chunk(c.to_vec().into()));
-    let parts = [Header(OptimizeHeader::default())]
-        .into_iter()
-        .chain(chunks);
+    let chunks = module.as_bytes().chunks(99_991).map(|c| Chunk(c.to_vec().into()));
+    let parts = [Header(OptimizeHeader::default())].into_iter().chain(chunks);
     assert!(optimize(&channel, parts.collect()).await.unwrap() == sandbox.opt("large.ll").0);
 }
 
@@ -69,40 +62,17 @@ async fn mistakes_get_their_status_codes() {
     let sandbox = Sandbox::new();
     let server = sandbox.serve();
     let channel = connect(format!("http://{}", server.address)).await;
-    let sized = |input_bytes| {
-        Header(OptimizeHeader {
-            input_bytes,
-            ..Default::default()
-        })
-    };
+    let sized = |input_bytes| Header(OptimizeHeader { input_bytes, ..Default::default() });
     let passes = Some("gvn".to_owned());
-    let options = Some(Options {
-        passes,
-        ..Default::default()
-    });
+    let options = Some(Options { passes, ..Default::default() });
     for (parts, code) in [
         (vec![], Code::InvalidArgument),
         (vec![Chunk(EXAMPLE.into())], Code::InvalidArgument),
         (vec![sized(None), sized(None)], Code::InvalidArgument),
-        (
-            vec![sized(None), Chunk("define".into())],
-            Code::InvalidArgument,
-        ),
-        (
-            vec![sized(Some(9)), Chunk("\n".into())],
-            Code::InvalidArgument,
-        ),
-        (
-            vec![sized(Some(1)), Chunk("\n\n".into())],
-            Code::InvalidArgument,
-        ),
-        (
-            vec![Header(OptimizeHeader {
-                options,
-                ..Default::default()
-            })],
-            Code::InvalidArgument,
-        ),
+        (vec![sized(None), Chunk("define".into())], Code::InvalidArgument),
+        (vec![sized(Some(9)), Chunk("\n".into())], Code::InvalidArgument),
+        (vec![sized(Some(1)), Chunk("\n\n".into())], Code::InvalidArgument),
+        (vec![Header(OptimizeHeader { options, ..Default::default() })], Code::InvalidArgument),
         (vec![sized(Some(u64::MAX))], Code::OutOfRange),
     ] {
         let status = optimize(&channel, parts.clone()).await.unwrap_err();
@@ -126,33 +96,18 @@ async fn files_can_be_named_only_on_the_socket_and_only_as_they_are() {
             ..Default::default()
         })]
     };
-    let other = FileRef {
-        inode: output.inode,
-        ..input.clone()
-    };
+    let other = FileRef { inode: output.inode, ..input.clone() };
     for (channel, parts, code) in [
         (&tcp, request(Some(&input), None), Code::PermissionDenied),
         (&tcp, request(None, Some(&output)), Code::PermissionDenied),
         (&unix, request(Some(&other), None), Code::FailedPrecondition),
-        (
-            &unix,
-            request(Some(&input), Some(&input)),
-            Code::FailedPrecondition,
-        ),
+        (&unix, request(Some(&input), Some(&input)), Code::FailedPrecondition),
     ] {
         assert_eq!(optimize(channel, parts).await.unwrap_err().code(), code);
     }
-    assert_eq!(
-        (sandbox.read("in.ll"), sandbox.read("out.ll")),
-        (EXAMPLE.into(), String::new())
-    );
+    assert_eq!((sandbox.read("in.ll"), sandbox.read("out.ll")), (EXAMPLE.into(), String::new()));
 
-    assert_eq!(
-        optimize(&unix, request(Some(&input), Some(&output)))
-            .await
-            .unwrap(),
-        ""
-    );
+    assert_eq!(optimize(&unix, request(Some(&input), Some(&output))).await.unwrap(), "");
     assert_eq!(sandbox.read("out.ll"), sandbox.opt("in.ll").0);
 }
 
@@ -168,18 +123,9 @@ fn a_tcp_client_can_optimize_and_look_but_not_manage() {
     };
     remote("opt in.ll -o out.ll").succeeds();
     let (expected, report) = host.opt("in.ll");
-    assert_eq!(
-        (guest.read("out.ll"), &report["cached"]),
-        (expected, &3.into())
-    );
+    assert_eq!((guest.read("out.ll"), &report["cached"]), (expected, &3.into()));
     assert!(remote("status").succeeds().contains(&server.address));
-    for args in [
-        "stop",
-        "cache clear",
-        "cache gc",
-        "cache verify",
-        "stats --zero",
-    ] {
+    for args in ["stop", "cache clear", "cache gc", "cache verify", "stats --zero"] {
         remote(args).fails_with("only on the daemon's Unix socket");
     }
     assert!(!guest.home.exists());

@@ -10,10 +10,7 @@ fn a_bad_module_leaves_no_output_by_any_route() {
     let late = large_module(5000) + "define void @last() {\n  br label\n}\n";
     let modules: [(&str, Vec<u8>); 6] = [
         ("truncated", EXAMPLE[..EXAMPLE.len() - 40].into()),
-        (
-            "malformed",
-            EXAMPLE.replace("[ 8, %long ]", "[ 8 %long").into(),
-        ),
+        ("malformed", EXAMPLE.replace("[ 8, %long ]", "[ 8 %long").into()),
         ("late", late.into()),
         ("prose", "This is not a module.\n".into()),
         ("binary", (0..=255).cycle().take(5000).collect()),
@@ -44,13 +41,8 @@ fn a_bad_module_leaves_no_output_by_any_route() {
 fn an_error_gives_the_file_line_column_and_source() {
     let sandbox = Sandbox::new();
     sandbox.write("bad.ll", "define i32 @f() {\n  ret i32 %missing\n}\n");
-    let message = sandbox
-        .phid("opt bad.ll")
-        .fails_with("error: bad.ll:2:11: ");
-    assert!(
-        message.contains("2 |   ret i32 %missing\n  |           ^"),
-        "{message}"
-    );
+    let message = sandbox.phid("opt bad.ll").fails_with("error: bad.ll:2:11: ");
+    assert!(message.contains("2 |   ret i32 %missing\n  |           ^"), "{message}");
 }
 
 #[test]
@@ -68,25 +60,17 @@ fn empty_and_crlf_modules_work() {
 #[test]
 fn bad_arguments_are_named_and_start_no_daemon() {
     let sandbox = Sandbox::new();
-    let message = sandbox
-        .phid("opt in.ll -passes=mem2reg,gvn")
-        .fails_with("gvn");
+    let message = sandbox.phid("opt in.ll -passes=mem2reg,gvn").fails_with("gvn");
     assert!(message.contains("jump-threading"));
-    sandbox
-        .phid("opt in.ll --target bogus!")
-        .fails_with("bogus!");
-    sandbox
-        .phid("opt in.ll --cache-layers x")
-        .fails_with("unsafe-sets");
+    sandbox.phid("opt in.ll --target bogus!").fails_with("bogus!");
+    sandbox.phid("opt in.ll --cache-layers x").fails_with("unsafe-sets");
     assert_eq!(sandbox.pid(), None);
 }
 
 #[test]
 fn unreadable_and_oversized_inputs_are_refused() {
     let sandbox = Sandbox::new();
-    sandbox
-        .phid("opt absent.ll")
-        .fails_with("cannot read absent.ll");
+    sandbox.phid("opt absent.ll").fails_with("cannot read absent.ll");
     sandbox.phid("opt .").fails_with("cannot read .");
     let sparse = File::create(sandbox.path("huge.ll")).unwrap();
     sparse.set_len((1 << 30) + 1).unwrap();

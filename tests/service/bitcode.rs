@@ -9,15 +9,11 @@ const SOURCE: &str = "int f(int x) { int y = 1; if (x) y = x; return y; }";
 fn compile(sandbox: &Sandbox, version: u32, flags: &str) {
     sandbox.write("f.c", SOURCE);
     let args = format!("-O1 -Xclang -disable-llvm-passes -emit-llvm {flags} f.c");
-    sandbox
-        .command(format!("clang-{version}"), &args)
-        .succeeds();
+    sandbox.command(format!("clang-{version}"), &args).succeeds();
 }
 
 fn is_bitcode(sandbox: &Sandbox, name: &str) -> bool {
-    fs::read(sandbox.path(name))
-        .unwrap()
-        .starts_with(b"BC\xc0\xde")
+    fs::read(sandbox.path(name)).unwrap().starts_with(b"BC\xc0\xde")
 }
 
 #[test]
@@ -29,10 +25,7 @@ fn the_toolchain_that_made_the_input_can_read_the_output() {
             sandbox.phid(&format!("opt {input} -o out.bc")).succeeds();
             let mut disassemble = sandbox.command(format!("llvm-dis-{version}"), "out.bc -o -");
             let text = disassemble.succeeds();
-            assert!(
-                text.contains("phi i32") && !text.contains("alloca"),
-                "{text}"
-            );
+            assert!(text.contains("phi i32") && !text.contains("alloca"), "{text}");
         }
     }
 }
@@ -40,20 +33,13 @@ fn the_toolchain_that_made_the_input_can_read_the_output() {
 #[test]
 fn rustcs_bitcode_is_read() {
     let sandbox = Sandbox::new();
-    sandbox.write(
-        "lib.rs",
-        "#[no_mangle] pub fn twice(x: u8) -> u8 { x.wrapping_mul(2) }",
-    );
+    sandbox.write("lib.rs", "#[no_mangle] pub fn twice(x: u8) -> u8 { x.wrapping_mul(2) }");
     let mut rustc = std::process::Command::new("rustc");
     rustc.args(["--crate-type=lib", "--emit=llvm-bc", "-o"]);
-    rustc
-        .args(["lib.bc", "lib.rs"].map(|name| sandbox.path(name)))
-        .succeeds();
+    rustc.args(["lib.bc", "lib.rs"].map(|name| sandbox.path(name))).succeeds();
     assert!(sandbox.phid("opt lib.bc").succeeds().contains("@twice"));
     sandbox.phid("opt lib.bc -o out.bc").succeeds();
-    sandbox
-        .command("opt-22", "-passes=verify -disable-output out.bc")
-        .succeeds();
+    sandbox.command("opt-22", "-passes=verify -disable-output out.bc").succeeds();
 }
 
 #[test]
@@ -81,12 +67,8 @@ fn tool_failures_are_explained() {
     let sandbox = Sandbox::new();
     compile(&sandbox, 22, "-c");
     let opt = || sandbox.phid("opt f.bc -o out.bc");
-    opt()
-        .env("PATH", "/nonexistent")
-        .fails_with("PHID_LLVM_DIS");
-    opt()
-        .env("PHID_LLVM_AS", "absent-tool")
-        .fails_with("cannot run absent-tool");
+    opt().env("PATH", "/nonexistent").fails_with("PHID_LLVM_DIS");
+    opt().env("PHID_LLVM_AS", "absent-tool").fails_with("cannot run absent-tool");
     let whole = fs::read(sandbox.path("f.bc")).unwrap();
     sandbox.write("f.bc", &whole[..200]);
     opt().fails_with("llvm-dis-22 failed");

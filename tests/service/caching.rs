@@ -85,11 +85,7 @@ fn output_is_the_same_cold_warm_restarted_uncached_and_on_any_threads() {
         let same = |flags: &str, cached| {
             let (output, again) = sandbox.opt(&format!("{input} {flags}"));
             assert!(output == cold, "{input} {flags}");
-            assert_eq!(
-                cached_and_optimized(&again),
-                (cached, functions - cached),
-                "{flags}"
-            );
+            assert_eq!(cached_and_optimized(&again), (cached, functions - cached), "{flags}");
             assert_eq!(again["passes"], report["passes"]);
         };
         same("", functions);
@@ -103,12 +99,7 @@ fn output_is_the_same_cold_warm_restarted_uncached_and_on_any_threads() {
         same("--jobs 1", functions);
         sandbox.phid("cache clear").succeeds();
         same("--jobs 1", 0);
-        assert!(
-            sandbox
-                .shell(&format!("cat {input} | $PHID opt"))
-                .succeeds()
-                == cold
-        );
+        assert!(sandbox.shell(&format!("cat {input} | $PHID opt")).succeeds() == cold);
     }
 }
 
@@ -159,12 +150,7 @@ fn another_pipeline_is_never_stale() {
     for passes in ["default", "mem2reg", "phi-cse", "mem2reg,jump-threading"] {
         let (output, report) = sandbox.opt(&format!("in.ll -passes={passes}"));
         assert_eq!(report["cached"], 0);
-        assert_eq!(
-            output,
-            sandbox
-                .opt(&format!("in.ll --no-cache --passes {passes}"))
-                .0
-        );
+        assert_eq!(output, sandbox.opt(&format!("in.ll --no-cache --passes {passes}")).0);
         assert!(!outputs.contains(&output));
         outputs.push(output);
     }
@@ -181,16 +167,10 @@ fn another_target_reuses_the_analyses_but_not_the_results() {
     let (output, report) = sandbox.opt("in.ll -mtriple=aarch64-linux-gnu");
     assert_eq!(report["cached"], 0);
     for layer in ["dominators", "unsafe-sets"] {
-        assert!(
-            report["layers"][layer]["hits"].as_u64().unwrap() > 0,
-            "{layer}"
-        );
+        assert!(report["layers"][layer]["hits"].as_u64().unwrap() > 0, "{layer}");
         assert_eq!(report["layers"][layer]["misses"], 0, "{layer}");
     }
-    assert_eq!(
-        output,
-        sandbox.opt("in.ll --no-cache --target aarch64-linux-gnu").0
-    );
+    assert_eq!(output, sandbox.opt("in.ll --no-cache --target aarch64-linux-gnu").0);
 }
 
 #[test]
@@ -203,10 +183,7 @@ fn a_damaged_cache_is_found_by_verify_and_costs_only_time() {
     let damaged: Vec<u8> = fs::read(&db).unwrap().iter().map(|byte| !byte).collect();
     fs::write(db, damaged).unwrap();
 
-    assert_eq!(
-        sandbox.phid("cache verify").output().unwrap().status.code(),
-        Some(1)
-    );
+    assert_eq!(sandbox.phid("cache verify").output().unwrap().status.code(), Some(1));
     sandbox.phid("cache verify").succeeds();
     let (output, report) = sandbox.opt("in.ll");
     assert_eq!((output, cached_and_optimized(&report)), (expected, (0, 3)));

@@ -23,24 +23,10 @@ fn links_fifos_and_devices_are_written_through() {
 
     let script = "mkfifo pipe; $PHID opt in.ll -o pipe & cat pipe; wait";
     assert_eq!(sandbox.shell(script).succeeds(), expected);
-    assert!(
-        sandbox
-            .path("pipe")
-            .metadata()
-            .unwrap()
-            .file_type()
-            .is_fifo()
-    );
-    assert_eq!(
-        sandbox
-            .shell("cat in.ll > pipe & $PHID opt pipe")
-            .succeeds(),
-        expected
-    );
+    assert!(sandbox.path("pipe").metadata().unwrap().file_type().is_fifo());
+    assert_eq!(sandbox.shell("cat in.ll > pipe & $PHID opt pipe").succeeds(), expected);
 
-    sandbox
-        .shell("echo first > log; $PHID opt in.ll -o /dev/stdout >> log")
-        .succeeds();
+    sandbox.shell("echo first > log; $PHID opt in.ll -o /dev/stdout >> log").succeeds();
     assert_eq!(sandbox.read("log"), format!("first\n{expected}"));
     assert_eq!(sandbox.phid("opt in.ll -o /dev/null").succeeds(), "");
 }
@@ -60,22 +46,10 @@ fn the_output_may_be_the_input() {
 #[test]
 fn a_new_file_obeys_the_clients_umask_and_an_old_one_keeps_its_mode() {
     let sandbox = Sandbox::new();
-    let mode = || {
-        sandbox
-            .path("out.ll")
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777
-    };
-    sandbox
-        .shell("umask 022; $PHID start; umask 027; $PHID opt in.ll -o out.ll")
-        .succeeds();
+    let mode = || sandbox.path("out.ll").metadata().unwrap().permissions().mode() & 0o777;
+    sandbox.shell("umask 022; $PHID start; umask 027; $PHID opt in.ll -o out.ll").succeeds();
     assert_eq!(mode(), 0o640);
-    sandbox
-        .shell("chmod 604 out.ll; $PHID opt in.ll -o out.ll")
-        .succeeds();
+    sandbox.shell("chmod 604 out.ll; $PHID opt in.ll -o out.ll").succeeds();
     assert_eq!(mode(), 0o604);
 }
 
@@ -85,13 +59,9 @@ fn an_output_that_cannot_be_written_is_named() {
     symlink("loop", sandbox.path("loop")).unwrap();
     for output in ["absent/out.ll", "in.ll/out.ll", "loop"] {
         let message = format!("cannot write {output}");
-        sandbox
-            .phid(&format!("opt in.ll -o {output}"))
-            .fails_with(&message);
+        sandbox.phid(&format!("opt in.ll -o {output}")).fails_with(&message);
     }
-    sandbox
-        .phid("opt in.ll --report in.ll")
-        .fails_with("also an input");
+    sandbox.phid("opt in.ll --report in.ll").fails_with("also an input");
 }
 
 #[test]
@@ -103,10 +73,7 @@ fn an_interrupted_client_leaves_nothing_behind() {
     let daemon = sandbox.pid().unwrap();
     // Pausing the daemon holds the client in the middle of its request.
     kill_process(daemon, Signal::STOP).unwrap();
-    let mut client = sandbox
-        .phid("opt large.ll -o out/result.ll")
-        .spawn()
-        .unwrap();
+    let mut client = sandbox.phid("opt large.ll -o out/result.ll").spawn().unwrap();
     eventually("the client has a draft open", || {
         let open = fs::read_dir(format!("/proc/{}/fd", client.id())).unwrap();
         let mut targets = open.flatten().flat_map(|fd| fd.path().read_link());
@@ -133,17 +100,11 @@ fn many_inputs_go_to_a_folder_and_a_bad_one_spoils_no_other() {
     let message = sandbox.shell(script).fails_with("1 of 300 inputs failed");
     assert!(message.contains("many/150.ll:1:"));
     assert_eq!(sandbox.list("out").len(), 299);
-    assert_eq!(
-        sandbox.read("out/6.ll"),
-        sandbox.phid("opt many/6.ll").succeeds()
-    );
+    assert_eq!(sandbox.read("out/6.ll"), sandbox.phid("opt many/6.ll").succeeds());
 
     let report: serde_json::Value = serde_json::from_str(&sandbox.read("report.json")).unwrap();
     let functions: usize = (0..300).filter(|&n| n != 150).map(|n| n % 7).sum();
-    assert_eq!(
-        (&report["functions"], &report["failed"]),
-        (&functions.into(), &1.into())
-    );
+    assert_eq!((&report["functions"], &report["failed"]), (&functions.into(), &1.into()));
     assert_eq!(report["files"].as_array().unwrap().len(), 299);
 }
 
@@ -152,17 +113,9 @@ fn colliding_outputs_are_refused_before_any_is_written() {
     let sandbox = Sandbox::new();
     sandbox.write("other/in.ll", EXAMPLE);
     sandbox.write("in.bc", "");
-    sandbox
-        .phid("opt in.ll other/in.ll -o out")
-        .fails_with("both be written to out/in.ll");
-    sandbox
-        .phid("opt in.ll in.bc -S -o out")
-        .fails_with("both be written to out/in.ll");
-    sandbox
-        .phid("opt in.ll other/in.ll")
-        .fails_with("must name a folder");
-    sandbox
-        .phid("opt in.ll - -o out")
-        .fails_with("standard input");
+    sandbox.phid("opt in.ll other/in.ll -o out").fails_with("both be written to out/in.ll");
+    sandbox.phid("opt in.ll in.bc -S -o out").fails_with("both be written to out/in.ll");
+    sandbox.phid("opt in.ll other/in.ll").fails_with("must name a folder");
+    sandbox.phid("opt in.ll - -o out").fails_with("standard input");
     assert!(!sandbox.path("out").exists());
 }

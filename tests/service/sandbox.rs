@@ -80,8 +80,7 @@ impl Sandbox {
 
     /// Optimises a file to a file, and returns the output and the report.
     pub fn opt(&self, args: &str) -> (String, Value) {
-        self.phid(&format!("opt -o result.ll --report report.json {args}"))
-            .succeeds();
+        self.phid(&format!("opt -o result.ll --report report.json {args}")).succeeds();
         let report = serde_json::from_str(&self.read("report.json")).unwrap();
         (self.read("result.ll"), report)
     }
@@ -144,24 +143,15 @@ impl Expect for Command {
     #[track_caller]
     fn succeeds(&mut self) -> String {
         let (output, stderr) = run(self);
-        assert!(
-            output.status.success() && stderr.is_empty(),
-            "{self:?}: {stderr}"
-        );
+        assert!(output.status.success() && stderr.is_empty(), "{self:?}: {stderr}");
         String::from_utf8(output.stdout).unwrap()
     }
 
     #[track_caller]
     fn fails_with(&mut self, message: &str) -> String {
         let (output, stderr) = run(self);
-        assert!(
-            matches!(output.status.code(), Some(1 | 2)),
-            "{self:?}: {stderr}"
-        );
-        assert!(
-            stderr.contains(message) && !stderr.contains("crashed"),
-            "{self:?}: {stderr}"
-        );
+        assert!(matches!(output.status.code(), Some(1 | 2)), "{self:?}: {stderr}");
+        assert!(stderr.contains(message) && !stderr.contains("crashed"), "{self:?}: {stderr}");
         assert!(output.stdout.is_empty(), "{self:?} wrote output");
         stderr
     }

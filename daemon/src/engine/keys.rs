@@ -1,11 +1,11 @@
 //! The keys of the three layers. Each is a keyed blake3 hash, whose key holds the layer's name,
 //! the engine's identity and whatever else is the same for a whole request.
 
-use std::cell::OnceCell;
 use std::convert::Infallible;
 
 use bytes::Bytes;
 use phid_cache::{Key, Layer, Session};
+use phid_ir::Canonical;
 use phid_passes::{Analysis, AnalysisCache, Settings};
 
 const ENGINE: &[u8; 32] = include_bytes!(concat!(env!("OUT_DIR"), "/engine-identity"));
@@ -18,17 +18,8 @@ pub(super) struct Keys {
 
 impl Keys {
     pub fn new(settings: &Settings) -> Self {
-        let Settings {
-            pipeline,
-            target,
-            explain,
-            verify_each: _,
-        } = *settings;
-        let target = if pipeline.reads_target() {
-            target.name()
-        } else {
-            "any"
-        };
+        let Settings { pipeline, target, explain, verify_each: _ } = *settings;
+        let target = if pipeline.reads_target() { target.name() } else { "any" };
         let derive = |label: &str| *blake3::keyed_hash(ENGINE, label.as_bytes()).as_bytes();
         Self {
             dominators: derive("dominators"),
@@ -44,29 +35,28 @@ impl Keys {
 pub(super) struct FunctionCache<'a> {
     pub session: &'a Session,
     keys: &'a Keys,
-    canonical: &'a [u8],
-    /// Of `canonical`, which two layers need.
-    digest: OnceCell<blake3::Hash>,
+    /// Of the canonical bytes, which two layers need.
+    digest: [u8; 32],
 }
 
 impl<'a> FunctionCache<'a> {
-    pub fn new(session: &'a Session, keys: &'a Keys, canonical: &'a [u8]) -> Self {
-        Self {
-            session,
-            keys,
-            canonical,
-            digest: OnceCell::new(),
-        }
-    }
-
-    fn digest(&self) -> &[u8] {
-        self.digest
-            .get_or_init(|| blake3::hash(self.canonical))
-            .as_bytes()
+    pub fn new(session: &'a Session, keys: &'a Keys, canonical: &mut Canonical) -> Self {
+        let length = quickest_length(canonical.bytes().len());
+        Self { session, keys, digest: canonical.with_padding(length, blake3::hash).into() }
     }
 
     pub fn result_key(&self) -> Key {
-        Key(blake3::keyed_hash(&self.keys.results, self.digest()).into())
+        Key(blake3::keyed_hash(&self.keys.results, &self.digest).into())
+    }
+}
+
+/// blake3 takes whole chunks 16, 8 or 4 at a time, in little more than the time of one, and any
+/// that are left over singly. So most functions hash faster with padding.
+fn quickest_length(length: usize) -> usize {
+    const CHUNK: usize = 1024;
+    match length % (16 * CHUNK) {
+        rest if rest <= 3 * CHUNK / 2 => length,
+        rest => length - rest + rest.next_power_of_two().max(4 * CHUNK),
     }
 }
 
@@ -87,12 +77,11 @@ impl AnalysisCache for FunctionCache<'_> {
         let hash = match analysis {
             Analysis::Dominators => blake3::keyed_hash(&self.keys.dominators, fixed_by),
             Analysis::UnsafeSets => {
-                blake3::keyed_hash(&self.keys.unsafe_sets, &[self.digest(), fixed_by].concat())
+                blake3::keyed_hash(&self.keys.unsafe_sets, &[&self.digest, fixed_by].concat())
             }
         };
-        let Ok((stored, _)) = self
-            .session
-            .get_or_compute(layer, Key(hash.into()), || Ok::<_, Infallible>(compute()));
+        let Ok((stored, _)) =
+            self.session.get_or_compute(layer, Key(hash.into()), || Ok::<_, Infallible>(compute()));
         stored
     }
 }

@@ -41,12 +41,7 @@ pub type Sink<'a> = dyn FnMut(&[&[u8]]) -> io::Result<()> + Send + 'a;
 pub fn optimize(job: &Job, sink: &mut Sink) -> Result<Report, Error> {
     let module = Module::index(job.text).map_err(|error| Error::in_text(job.text, &error))?;
     let target = choose_target(job.target, &module);
-    let settings = Settings {
-        pipeline: job.pipeline,
-        target,
-        explain: false,
-        verify_each: false,
-    };
+    let settings = Settings { pipeline: job.pipeline, target, explain: false, verify_each: false };
     let worker = Worker::new(job, &module, settings);
     let output = Output::new(&module, worker.labels(), Report::new(target), sink);
 

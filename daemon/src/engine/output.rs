@@ -61,15 +61,8 @@ impl<'a, 's> Output<'a, 's> {
             calls_debug_value: false,
             failure: None,
         };
-        let queue = Queue {
-            waiting: BTreeMap::new(),
-            next: 0,
-            writer: Some(Box::new(writer)),
-        };
-        Self {
-            queue: Mutex::new(queue),
-            has_failed: AtomicBool::new(false),
-        }
+        let queue = Queue { waiting: BTreeMap::new(), next: 0, writer: Some(Box::new(writer)) };
+        Self { queue: Mutex::new(queue), has_failed: AtomicBool::new(false) }
     }
 
     /// Set only once all earlier batches are done, so that the error is always the first one.
@@ -97,17 +90,11 @@ impl<'a, 's> Output<'a, 's> {
     }
 
     pub fn finish(self) -> Result<Report, Error> {
-        let mut writer = self
-            .queue
-            .into_inner()
-            .writer
-            .expect("no thread is writing");
+        let mut writer = self.queue.into_inner().writer.expect("no thread is writing");
         if let Some(failure) = writer.failure {
             return Err(failure);
         }
-        writer
-            .splicer
-            .finish(writer.calls_debug_value, &mut writer.pieces);
+        writer.splicer.finish(writer.calls_debug_value, &mut writer.pieces);
         writer.flush()?;
         Ok(writer.report)
     }
@@ -117,18 +104,14 @@ impl Writer<'_, '_> {
     fn add(&mut self, batch: Batch) -> Result<(), Error> {
         self.report.add(&batch.report);
         self.calls_debug_value |= batch.calls_debug_value;
-        for (function, cause) in batch
-            .skipped
-            .iter()
-            .take(MOST_WARNINGS - self.report.warnings.len())
+        for (function, cause) in
+            batch.skipped.iter().take(MOST_WARNINGS - self.report.warnings.len())
         {
             let message = format!(
                 "{cause}; the function {:?} is left as it is",
                 self.module.function_name(*function)
             );
-            self.report
-                .warnings
-                .push(Diagnostic::new(self.module.text(), cause.offset(), message));
+            self.report.warnings.push(Diagnostic::new(self.module.text(), cause.offset(), message));
         }
         for patch in batch.patches {
             self.splicer.apply(patch, &mut self.pieces);
@@ -142,12 +125,8 @@ impl Writer<'_, '_> {
     }
 
     fn flush(&mut self) -> Result<(), Error> {
-        let slices: Vec<&[u8]> = self
-            .pieces
-            .iter()
-            .map(|piece| &**piece)
-            .filter(|piece| !piece.is_empty())
-            .collect();
+        let slices: Vec<&[u8]> =
+            self.pieces.iter().map(|piece| &**piece).filter(|piece| !piece.is_empty()).collect();
         (self.sink)(&slices).map_err(Error::Sink)?;
         self.pieces.clear();
         Ok(())

@@ -49,10 +49,7 @@ impl Report {
         self.skipped += part.skipped;
         self.changed += part.changed;
         self.optnone += part.optnone;
-        self.passes
-            .iter_mut()
-            .zip(&part.passes)
-            .for_each(|(total, more)| total.1 += more.1);
+        self.passes.iter_mut().zip(&part.passes).for_each(|(total, more)| total.1 += more.1);
     }
 }
 
@@ -69,19 +66,8 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub(super) fn new(text: &[u8], offset: usize, message: String) -> Self {
-        let Location {
-            line,
-            column,
-            snippet,
-            span,
-        } = Location::of(text, offset);
-        Self {
-            message,
-            line,
-            column,
-            snippet,
-            span,
-        }
+        let Location { line, column, snippet, span } = Location::of(text, offset);
+        Self { message, line, column, snippet, span }
     }
 }
 
@@ -89,11 +75,7 @@ impl Diagnostic {
 pub enum Error {
     Invalid(Diagnostic),
     Limit(Diagnostic),
-    Panic {
-        pass: String,
-        function: String,
-        message: String,
-    },
+    Panic { pass: String, function: String, message: String },
     Cancelled,
     Sink(io::Error),
 }

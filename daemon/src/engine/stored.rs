@@ -27,19 +27,8 @@ pub(super) fn encode(outcome: &Outcome) -> Vec<u8> {
     };
     let numbers = PASSES.len() + 1 + 2 * printed.moved_labels.len();
     let mut bytes = Vec::with_capacity(1 + 4 * numbers + printed.body.len());
-    bytes.put_u8(
-        optnone
-            | CHANGED
-            | if printed.calls_debug_value {
-                CALLS_DEBUG_VALUE
-            } else {
-                0
-            },
-    );
-    outcome
-        .rewrites
-        .iter()
-        .for_each(|&count| bytes.put_u32_le(count));
+    bytes.put_u8(optnone | CHANGED | if printed.calls_debug_value { CALLS_DEBUG_VALUE } else { 0 });
+    outcome.rewrites.iter().for_each(|&count| bytes.put_u32_le(count));
     bytes.put_u32_le(printed.moved_labels.len() as u32);
     printed
         .moved_labels
@@ -59,9 +48,8 @@ pub(super) fn decode(mut bytes: Bytes) -> Stored {
     };
     if flags & CHANGED != 0 {
         stored.rewrites = stored.rewrites.map(|_| bytes.get_u32_le());
-        stored.moved_labels = (0..bytes.get_u32_le())
-            .map(|_| (bytes.get_u32_le(), bytes.get_u32_le()))
-            .collect();
+        stored.moved_labels =
+            (0..bytes.get_u32_le()).map(|_| (bytes.get_u32_le(), bytes.get_u32_le())).collect();
         stored.body = Some(bytes);
     }
     stored

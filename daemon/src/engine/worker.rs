@@ -58,10 +58,7 @@ impl<'a> Worker<'a> {
         if !functions.is_empty() {
             // A failure here comes up again in its batch, and so in its turn.
             let answer = |&function: &usize| {
-                Some((
-                    function,
-                    worker.answer(function, &mut Canonical::default()).ok()?,
-                ))
+                Some((function, worker.answer(function, &mut Canonical::default()).ok()?))
             };
             worker.early = functions.par_iter().filter_map(answer).collect();
         }
@@ -110,9 +107,7 @@ impl<'a> Worker<'a> {
                     .zip(stored.rewrites)
                     .for_each(|(total, count)| total.1 += u64::from(count));
                 batch.calls_debug_value |= stored.calls_debug_value;
-                batch
-                    .patches
-                    .push(canonical.patch(self.module, &body, &self.labels));
+                batch.patches.push(canonical.patch(self.module, &body, &self.labels));
             }
         }
         Ok(batch)
@@ -130,7 +125,7 @@ impl<'a> Worker<'a> {
                 return Ok(answer.clone());
             }
             match self
-                .optimize(canonical.bytes(), &stage)
+                .optimize(canonical, &stage)
                 .map_err(|error| canonical.locate(self.module, &error))
             {
                 Err(cause) if cause.kind() == ErrorKind::Unsupported => Ok(Answer::Skipped(cause)),
@@ -147,27 +142,25 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn optimize(&self, canonical: &[u8], stage: &Cell<&'static str>) -> phid_ir::Result<Answer> {
-        let cache = self
-            .job
-            .cache
-            .map(|session| FunctionCache::new(session, &self.keys, canonical));
+    fn optimize(
+        &self,
+        canonical: &mut Canonical,
+        stage: &Cell<&'static str>,
+    ) -> phid_ir::Result<Answer> {
+        let cache =
+            self.job.cache.map(|session| FunctionCache::new(session, &self.keys, canonical));
         let analyses = cache.as_ref().map(|cache| cache as &dyn AnalysisCache);
         let compute = || {
-            optimize_function(canonical, &self.settings, analyses, stage)
+            optimize_function(canonical.bytes(), &self.settings, analyses, stage)
                 .map(|outcome| stored::encode(&outcome))
         };
-        let (bytes, origin) = match cache
-            .as_ref()
-            .filter(|cache| cache.session.uses(Layer::Results))
-        {
-            Some(cache) => {
-                cache
-                    .session
-                    .get_or_compute(Layer::Results, cache.result_key(), compute)?
-            }
-            None => (compute()?.into(), Origin::Computed),
-        };
+        let (bytes, origin) =
+            match cache.as_ref().filter(|cache| cache.session.uses(Layer::Results)) {
+                Some(cache) => {
+                    cache.session.get_or_compute(Layer::Results, cache.result_key(), compute)?
+                }
+                None => (compute()?.into(), Origin::Computed),
+            };
         Ok(Answer::Done(stored::decode(bytes), origin))
     }
 }

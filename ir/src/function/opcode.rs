@@ -211,7 +211,9 @@ impl Flags {
                 b'n' if cursor.eat_word("nuw") => Self::NUW,
                 b'n' if cursor.eat_word("nsw") => Self::NSW,
                 _ => {
-                    let is_here = |(word, _): &&(&str, _)| word.as_bytes()[0] == cursor.peek() && cursor.at_word(word);
+                    let is_here = |(word, _): &&(&str, _)| {
+                        word.as_bytes()[0] == cursor.peek() && cursor.at_word(word)
+                    };
                     let Some(&(word, flag)) = FLAG_WORDS.iter().find(is_here) else { break };
                     cursor.skip(word.len());
                     flag

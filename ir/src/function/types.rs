@@ -67,8 +67,9 @@ impl Type {
         Self(Self::SLOT | index)
     }
 
+    #[inline]
     pub(crate) fn keyword(word: &[u8]) -> Option<Self> {
-        (0..).zip(KEYWORDS).find(|(_, (name, _))| name.as_bytes() == word).map(|(at, _)| Self(at))
+        KEYWORDS.iter().position(|(name, _)| name.as_bytes() == word).map(|at| Self(at as u32))
     }
 
     /// The width, if this is a scalar integer.
@@ -220,10 +221,17 @@ impl Function {
 
     /// Whether `memory` is `value`, or just the bytes for it. A pointer may have four or eight.
     pub fn fills(&self, value: Type, memory: Type) -> bool {
-        let is_bytes = |array: &&Compound| array.kind == TypeKind::Array && array.structure.parts[0] == Type::int(8);
-        match (value, self.types.compound(memory).filter(is_bytes).map(|array| array.structure.number)) {
+        let is_bytes = |array: &&Compound| {
+            array.kind == TypeKind::Array && array.structure.parts[0] == Type::int(8)
+        };
+        match (
+            value,
+            self.types.compound(memory).filter(is_bytes).map(|array| array.structure.number),
+        ) {
             (Type::PTR | Type::FLOAT, Some(4)) | (Type::PTR | Type::DOUBLE, Some(8)) => true,
-            (_, Some(bytes)) if let Some(bits) = value.int_bits() => u64::from(bits.div_ceil(8)) == bytes,
+            (_, Some(bytes)) if let Some(bits) = value.int_bits() => {
+                u64::from(bits.div_ceil(8)) == bytes
+            }
             _ => value == memory,
         }
     }

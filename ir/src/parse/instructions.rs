@@ -139,7 +139,9 @@ impl Parser<'_> {
             return Err(self.cursor.expected("metadata after the comma"));
         }
         for common in [&b"!dbg !"[..], b"!tbaa !"] {
-            if self.cursor.text[self.cursor.at..].starts_with(common) && self.cursor.byte(common.len()) == slot::PLAIN {
+            if self.cursor.text[self.cursor.at..].starts_with(common)
+                && self.cursor.byte(common.len()) == slot::PLAIN
+            {
                 self.cursor.skip(common.len() + slot::len(slot::PLAIN));
                 return Ok(());
             }

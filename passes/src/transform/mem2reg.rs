@@ -53,7 +53,10 @@ fn promotable_slots(function: &Function, context: &mut Context) -> Vec<Slot> {
     {
         // rustc allocates bytes, so the accesses give the type. One that overran the slot would be
         // undefined behaviour.
-        let ty = function.users(alloca).find_map(|user| accessed_type(function, user)).unwrap_or(function.allocated_type(alloca));
+        let ty = function
+            .users(alloca)
+            .find_map(|user| accessed_type(function, user))
+            .unwrap_or(function.allocated_type(alloca));
         if function.flags(alloca).contains(Flags::SPECIAL) {
             context.refused(
                 function,
@@ -82,7 +85,7 @@ fn promotable_slots(function: &Function, context: &mut Context) -> Vec<Slot> {
                 .filter(is_declare)
                 .collect();
             let is_filled = function.fills(ty, function.allocated_type(alloca));
- slots.push(Slot { alloca, ty, is_filled, declares, last_store: Value::NONE });
+            slots.push(Slot { alloca, ty, is_filled, declares, last_store: Value::NONE });
         }
     }
     slots
@@ -99,7 +102,10 @@ fn accessed_type(function: &Function, user: Value) -> Option<Type> {
 fn is_plain_access(function: &Function, user: Value, alloca: Value, ty: Type) -> bool {
     match function.op(user) {
         Opcode::Store if function.operand(user, 0) == alloca => false,
-        Opcode::Load | Opcode::Store => !function.flags(user).contains(Flags::SPECIAL) && accessed_type(function, user) == Some(ty),
+        Opcode::Load | Opcode::Store => {
+            !function.flags(user).contains(Flags::SPECIAL)
+                && accessed_type(function, user) == Some(ty)
+        }
         // With typed pointers, a lifetime marker takes a cast of the slot.
         Opcode::BitCast => function.users(user).all(|marker| is_lifetime_marker(function, marker)),
         _ => is_lifetime_marker(function, user),
