@@ -105,9 +105,21 @@ impl<'a> Context<'a> {
         what: impl Display,
         related: Option<Value>,
     ) {
+        self.fired_with(function, subject, || what.to_string().into_bytes(), related);
+    }
+
+    /// For a message that holds canonical text, which need not be UTF-8.
+    #[inline]
+    pub fn fired_with(
+        &mut self,
+        function: &Function,
+        subject: Value,
+        what: impl FnOnce() -> Vec<u8>,
+        related: Option<Value>,
+    ) {
         self.rewrites[self.pass] += 1;
         if self.is_explaining() {
-            self.remark(function, true, subject, &what, related);
+            self.remark(function, true, subject, what(), related);
         }
     }
 
@@ -121,7 +133,7 @@ impl<'a> Context<'a> {
         related: Option<Value>,
     ) {
         if self.is_explaining() {
-            self.remark(function, false, subject, &why, related);
+            self.remark(function, false, subject, why.to_string().into_bytes(), related);
         }
     }
 
@@ -137,13 +149,13 @@ impl<'a> Context<'a> {
         function: &Function,
         fired: bool,
         subject: Value,
-        message: &dyn Display,
+        message: Vec<u8>,
         related: Option<Value>,
     ) {
         self.remarks.get_or_insert_default().push(Remark {
             pass: self.pass,
             fired,
-            message: message.to_string(),
+            message,
             block: function.describe_block(function.block_of(subject)),
             subject: function.describe(subject),
             related: related.map(|related| function.describe(related)).unwrap_or_default(),

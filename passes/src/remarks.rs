@@ -1,12 +1,12 @@
 //! What a pass did or declined to do, for people to read.
 
-/// Its IR is canonical text, so that it can be cached and filled in like a body.
+/// All of it is canonical text, so that it can be cached and filled in like a body.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Remark {
     /// An index into [`PASSES`](crate::PASSES).
     pub pass: usize,
     pub fired: bool,
-    pub message: String,
+    pub message: Vec<u8>,
     pub block: Vec<u8>,
     /// The instruction that the remark is about.
     pub subject: Vec<u8>,

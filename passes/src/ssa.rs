@@ -10,12 +10,16 @@ use phid_ir::{Block, Function, Opcode, Value};
 use smallvec::SmallVec;
 
 use crate::analysis::flow::Flow;
+use crate::analysis::frontiers::Frontiers;
 use crate::analysis::graph::NONE;
 use crate::worklist::Worklist;
 
 /// Handles one variable at a time.
 pub struct SsaBuilder<'a> {
     flow: &'a Flow,
+    /// Made when first needed.
+    frontiers: Option<Frontiers<'a>>,
+    joins: Vec<u32>,
     /// By rank: an index into `points`.
     point_at: Vec<u32>,
     points: Vec<Point>,
@@ -45,6 +49,8 @@ impl<'a> SsaBuilder<'a> {
         let point_at = vec![NONE; flow.order.len()];
         Self {
             flow,
+            frontiers: None,
+            joins: Vec::new(),
             point_at,
             points: Vec::new(),
             regions: Vec::new(),
@@ -68,11 +74,15 @@ impl<'a> SsaBuilder<'a> {
         }
         let mut next = 0;
         while let Some(point) = self.points.get(next) {
-            for &join in flow.frontiers().targets(point.rank) {
+            self.frontiers
+                .get_or_insert_with(|| Frontiers::new(flow))
+                .take(point.rank, &mut self.joins);
+            while let Some(join) = self.joins.pop() {
                 self.point(join).is_join = true;
             }
             next += 1;
         }
+        self.frontiers.iter_mut().for_each(Frontiers::reset);
         self.nest_points();
     }
 

@@ -21,7 +21,6 @@ pub struct Flow {
     is_header: Vec<bool>,
     predecessors: OnceCell<Graph>,
     tree: OnceCell<Vec<TreeNode>>,
-    frontiers: OnceCell<Graph>,
     components: OnceCell<Vec<u32>>,
 }
 
@@ -70,7 +69,6 @@ impl Flow {
             is_header,
             predecessors: OnceCell::new(),
             tree: OnceCell::new(),
-            frontiers: OnceCell::new(),
             components: OnceCell::new(),
         }
     }
@@ -108,6 +106,11 @@ impl Flow {
             .targets(self.rank(block))
             .iter()
             .any(|&next| self.share_a_cycle(block, self.order[next as usize]))
+    }
+
+    /// Between ranks.
+    pub fn successors(&self) -> &Graph {
+        &self.successors
     }
 
     fn predecessors(&self) -> &Graph {
@@ -160,23 +163,6 @@ impl Flow {
             }
             _ => home != block && self.dominates(home, block),
         }
-    }
-
-    /// From each rank to its dominance frontier (Cooper, Harvey and Kennedy).
-    pub fn frontiers(&self) -> &Graph {
-        self.frontiers.get_or_init(|| {
-            let tree = self.tree();
-            let mut edges = Vec::with_capacity(2 * tree.len());
-            let mut last_join = vec![NONE; tree.len()];
-            for (join, mut runner) in self.predecessors().edges() {
-                while runner != tree[join as usize].idom && last_join[runner as usize] != join {
-                    last_join[runner as usize] = join;
-                    edges.push((runner, join));
-                    runner = tree[runner as usize].idom;
-                }
-            }
-            Graph::from_edges(tree.len(), edges.iter().copied())
-        })
     }
 }
 

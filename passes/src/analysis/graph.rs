@@ -50,6 +50,16 @@ impl Graph {
         &self.targets[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
     }
 
+    /// The targets of every node's edges, one node after another.
+    pub fn all_targets(&self) -> &[u32] {
+        &self.targets
+    }
+
+    /// Where the edges of `node`, which may be one past the last, start in [`Self::all_targets`].
+    pub fn first_edge(&self, node: u32) -> usize {
+        self.starts[node as usize] as usize
+    }
+
     #[inline]
     pub fn edges(&self) -> impl Iterator<Item = (u32, u32)> + Clone {
         (0..self.len() as u32).flat_map(|from| self.targets(from).iter().map(move |&to| (from, to)))

@@ -5,6 +5,7 @@ pub mod defined;
 pub mod dominators;
 pub mod effects;
 pub mod flow;
+pub mod frontiers;
 pub mod graph;
 pub mod range;
 pub mod unsafe_sets;

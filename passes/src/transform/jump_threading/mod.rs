@@ -224,8 +224,22 @@ impl Planner<'_, '_> {
             return None;
         }
         for &(source, target) in &threads {
-            let message = ThreadedEdge { function, source, blocks: chain.len() };
-            self.context.fired(function, branch, message, Some(function.label(target)));
+            let message = || {
+                let copied = if chain.len() == 1 {
+                    "this block".to_owned()
+                } else {
+                    format!("{} blocks", chain.len())
+                };
+                let source = function.describe_block(source);
+                [
+                    b"is decided on the way from ",
+                    &source[..],
+                    b", which now has a copy of ",
+                    copied.as_bytes(),
+                ]
+                .concat()
+            };
+            self.context.fired_with(function, branch, message, Some(function.label(target)));
         }
         Some(Plan { chain, threads })
     }
@@ -291,23 +305,4 @@ impl Planner<'_, '_> {
 fn entries_of(function: &Function, blocks: &[Block]) -> usize {
     let has_phis = |&&block: &&Block| function.phis(block).next().is_some();
     blocks.iter().filter(has_phis).map(|&block| function.edge_count(block) / 8 + 1).sum()
-}
-
-struct ThreadedEdge<'a> {
-    function: &'a Function,
-    source: Block,
-    blocks: usize,
-}
-
-impl std::fmt::Display for ThreadedEdge<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let source = self.function.describe_block(self.source);
-        let blocks = if self.blocks == 1 { "block" } else { "blocks" };
-        write!(
-            f,
-            "is decided on the way from {}, which now has its own copy of {} {blocks}",
-            String::from_utf8_lossy(&source),
-            self.blocks
-        )
-    }
 }
