@@ -113,7 +113,7 @@ impl Function {
         self.blocks.push(BlockNode {
             label,
             first: none,
-            last: none,
+            last: none, last_phi: none,
             previous: nowhere,
             next: nowhere,
             is_pinned: false,

@@ -171,6 +171,9 @@ impl Function {
             Some(next) => self.node_mut(next).previous = previous,
             None => self.blocks[block.index()].last = previous,
         }
+        if self.blocks[block.index()].last_phi == instruction {
+            self.blocks[block.index()].last_phi = previous;
+        }
         self.edge_edits += u32::from(op.is_terminator());
     }
 
@@ -203,6 +206,9 @@ impl Function {
         match next.some() {
             Some(next) => self.node_mut(next).previous = instruction,
             None => self.blocks[block.index()].last = instruction,
+        }
+        if op == Opcode::Phi && self.blocks[block.index()].last_phi == previous {
+            self.blocks[block.index()].last_phi = instruction;
         }
         self.opcodes |= 1 << op as u8;
         self.edge_edits += u32::from(op.is_terminator());

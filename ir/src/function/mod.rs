@@ -122,6 +122,7 @@ pub(crate) struct BlockNode {
     pub label: Value,
     pub first: Value,
     pub last: Value,
+    pub last_phi: Value,
     pub previous: Block,
     pub next: Block,
     /// Its address is taken, so it must stay, as itself.
@@ -407,10 +408,16 @@ impl Function {
         self.instructions(block).take_while(|&instruction| self.op(instruction) == Opcode::Phi)
     }
 
+    #[inline]
+    fn after_phis(&self, block: Block) -> Option<Value> {
+        let node = &self.blocks[block.index()];
+        node.last_phi.some().map_or(node.first.some(), |phi| self.next(phi))
+    }
+
     /// The instructions after the PHIs, without debug records.
     #[inline]
     pub fn body(&self, block: Block) -> impl Iterator<Item = Value> + Clone {
-        self.instructions(block).filter(|&at| !matches!(self.op(at), Opcode::Phi | Opcode::Debug))
+        std::iter::successors(self.after_phis(block), |&at| self.next(at)).filter(|&at| self.op(at) != Opcode::Debug)
     }
 
     /// Whether `block` is entered by unwinding.
@@ -424,7 +431,7 @@ impl Function {
         match self.op(first) {
             Opcode::CatchSwitch => None,
             op if op.is_pad() => self.next(first),
-            _ => self.instructions(block).find(|&at| self.op(at) != Opcode::Phi),
+            _ => self.after_phis(block),
         }
     }
 }
