@@ -148,7 +148,10 @@ impl Printer<'_> {
                 numbers[value.index()]
             }
             (Name::Number(Some(number)), _) => number,
-            (Name::Number(None), _) => return self.out.extend_from_slice(b"new"),
+            (Name::Number(None), _) => {
+                self.out.extend_from_slice(b"new.");
+                value.0
+            }
         };
         write_number(&mut self.out, number);
     }

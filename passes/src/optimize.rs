@@ -59,6 +59,16 @@ pub fn optimize_function(
     cache: Option<&dyn AnalysisCache>,
     stage: &Cell<&'static str>,
 ) -> Result<Outcome, Error> {
+    optimize_keeping(canonical, settings, cache, stage).map(|(outcome, _)| outcome)
+}
+
+/// Also gives the function as the passes left it, in which values still have the input's numbers.
+pub(crate) fn optimize_keeping(
+    canonical: &[u8],
+    settings: &Settings,
+    cache: Option<&dyn AnalysisCache>,
+    stage: &Cell<&'static str>,
+) -> Result<(Outcome, Function), Error> {
     stage.set("parser");
     let mut function = Function::parse(canonical)?;
     stage.set("verifier");
@@ -86,7 +96,7 @@ pub fn optimize_function(
     if function.has_use_lists() || outcome.rewrites.iter().any(|&count| count > 0) {
         outcome.printed = Some(function.print());
     }
-    Ok(outcome)
+    Ok((outcome, function))
 }
 
 fn run_pass(

@@ -126,13 +126,17 @@ impl<'a> Module<'a> {
 
     /// The function's name, without its sigil, quotes or escapes.
     pub fn function_name(&self, function: usize) -> String {
+        String::from_utf8_lossy(&self.function_name_bytes(function)).into_owned()
+    }
+
+    /// Like [`Self::function_name`], but exact for a name that is not UTF-8.
+    pub fn function_name_bytes(&self, function: usize) -> std::borrow::Cow<'a, [u8]> {
         let at = self.definitions[function].name + 1;
         let spelled = &self.text[at..lex::name_end(self.text, at).unwrap_or(at)];
-        let name = match spelled {
+        match spelled {
             [b'"', inner @ .., b'"'] => lex::unescape(inner),
             _ => spelled.into(),
-        };
-        String::from_utf8_lossy(&name).into_owned()
+        }
     }
 
     /// From `define` to the closing brace.
