@@ -1,5 +1,9 @@
 //! Chores for working on phid. Run `cargo xtask --help`.
 
+mod bench;
+mod corpus;
+mod daemon;
+mod differential;
 mod tools;
 mod workspace;
 
@@ -11,6 +15,12 @@ use clap::Parser;
 enum Task {
     /// Install the tools that are missing, then run every test
     Test,
+    /// Optimise real programs, and check the output
+    Corpus(corpus::Options),
+    /// Optimise random programs, and check the output
+    Differential(differential::Options),
+    /// Time phid beside opt, and print Markdown tables
+    Bench(bench::Options),
 }
 
 fn main() -> Result<()> {
@@ -18,10 +28,13 @@ fn main() -> Result<()> {
     tools::install_missing()?;
     match task {
         Task::Test => test(),
+        Task::Corpus(options) => corpus::run(&options),
+        Task::Differential(options) => differential::run(&options),
+        Task::Bench(options) => bench::run(&options),
     }
 }
 
 fn test() -> Result<()> {
     workspace::cargo(["test", "--workspace", "--locked", "--no-fail-fast"]).run()?;
-    Ok(())
+    corpus::run(&corpus::Options::quick())
 }

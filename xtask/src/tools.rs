@@ -40,28 +40,16 @@ pub fn install_missing() -> Result<()> {
     if let Err(error) = apt_get(&["update"]) {
         eprintln!("warning: {error}");
     }
-    apt_get(
-        &[
-            &["install", "--yes", "--no-install-recommends"],
-            &packages[..],
-        ]
-        .concat(),
-    )
-    .with_context(|| {
-        format!("could not install {list}; on Debian 12, LLVM 22 is in bookworm-security")
-    })?;
-    ensure!(
-        missing().is_empty(),
-        "still missing after installing: {}",
-        missing().join(" ")
-    );
+    apt_get(&[&["install", "--yes", "--no-install-recommends"], &packages[..]].concat())
+        .with_context(|| {
+            format!("could not install {list}; on Debian 12, LLVM 22 is in bookworm-security")
+        })?;
+    ensure!(missing().is_empty(), "still missing after installing: {}", missing().join(" "));
     Ok(())
 }
 
 fn missing() -> Vec<&'static str> {
-    let absent = PACKAGES
-        .iter()
-        .filter(|(_, evidence)| !is_present(evidence));
+    let absent = PACKAGES.iter().filter(|(_, evidence)| !is_present(evidence));
     absent.map(|&(package, _)| package).collect()
 }
 
@@ -75,15 +63,8 @@ fn is_present(evidence: &str) -> bool {
 
 fn apt_get(args: &[&str]) -> Result<()> {
     let is_root = cmd!("id", "-u").read()? == "0";
-    ensure!(
-        is_root || is_present("sudo"),
-        "installing packages needs root or sudo"
-    );
-    let command = [
-        &["sudo", "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"],
-        args,
-    ]
-    .concat();
+    ensure!(is_root || is_present("sudo"), "installing packages needs root or sudo");
+    let command = [&["sudo", "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"], args].concat();
     let command = &command[usize::from(is_root)..];
     cmd(command[0], &command[1..]).run()?;
     Ok(())

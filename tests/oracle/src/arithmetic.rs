@@ -15,15 +15,9 @@ pub fn binary(opcode: &Opcode, bits: u32, left: &Value, right: &Value) -> Result
         // Poison may turn into any dividend, so it traps whenever the worst one does.
         lefts.push(1 << (bits - 1));
     }
-    let pairs = lefts
-        .iter()
-        .flat_map(|&a| rights.iter().map(move |&b| (a, b)));
+    let pairs = lefts.iter().flat_map(|&a| rights.iter().map(move |&b| (a, b)));
     let result = any_of(pairs.map(|(a, b)| on_numbers(opcode, bits, a, b)))?;
-    Ok(if *left == Value::Poison {
-        Value::Poison
-    } else {
-        result
-    })
+    Ok(if *left == Value::Poison { Value::Poison } else { result })
 }
 
 pub fn cast(opcode: &Opcode, from: u32, to: u32, value: &Value) -> Result<Value, Stop> {
@@ -32,24 +26,14 @@ pub fn cast(opcode: &Opcode, from: u32, to: u32, value: &Value) -> Result<Value,
         let is_poison = opcode.has("nneg") && as_signed < 0
             || opcode.has("nuw") && !fits_unsigned(to, Some(number))
             || opcode.has("nsw") && !fits_signed(to, Some(as_signed));
-        let result = if opcode.name == "sext" {
-            as_signed as u128
-        } else {
-            number
-        };
-        Ok(if is_poison {
-            Value::Poison
-        } else {
-            Value::int(to, result)
-        })
+        let result = if opcode.name == "sext" { as_signed as u128 } else { number };
+        Ok(if is_poison { Value::Poison } else { Value::int(to, result) })
     }))
 }
 
 /// The union of `results`. There are none when an operand was poison.
 fn any_of(results: impl Iterator<Item = Result<Value, Stop>>) -> Result<Value, Stop> {
-    results
-        .reduce(|all, next| all?.or(next?))
-        .unwrap_or(Ok(Value::Poison))
+    results.reduce(|all, next| all?.or(next?)).unwrap_or(Ok(Value::Poison))
 }
 
 fn on_numbers(opcode: &Opcode, bits: u32, a: u128, b: u128) -> Result<Value, Stop> {
@@ -59,25 +43,12 @@ fn on_numbers(opcode: &Opcode, bits: u32, a: u128, b: u128) -> Result<Value, Sto
             || opcode.has("nsw") && !fits_signed(bits, signed)
     };
     let exact = opcode.has("exact");
-    let compared = |truth: bool| {
-        (
-            u128::from(truth),
-            opcode.has("samesign") && (sa < 0) != (sb < 0),
-        )
-    };
+    let compared =
+        |truth: bool| (u128::from(truth), opcode.has("samesign") && (sa < 0) != (sb < 0));
     let (result, is_poison) = match &*opcode.name {
-        "add" => (
-            a.wrapping_add(b),
-            wraps(a.checked_add(b), sa.checked_add(sb)),
-        ),
-        "sub" => (
-            a.wrapping_sub(b),
-            wraps(a.checked_sub(b), sa.checked_sub(sb)),
-        ),
-        "mul" => (
-            a.wrapping_mul(b),
-            wraps(a.checked_mul(b), sa.checked_mul(sb)),
-        ),
+        "add" => (a.wrapping_add(b), wraps(a.checked_add(b), sa.checked_add(sb))),
+        "sub" => (a.wrapping_sub(b), wraps(a.checked_sub(b), sa.checked_sub(sb))),
+        "mul" => (a.wrapping_mul(b), wraps(a.checked_mul(b), sa.checked_mul(sb))),
         "and" => (a & b, false),
         "or" => (a | b, opcode.has("disjoint") && a & b != 0),
         "xor" => (a ^ b, false),
@@ -85,10 +56,7 @@ fn on_numbers(opcode: &Opcode, bits: u32, a: u128, b: u128) -> Result<Value, Sto
         "shl" | "lshr" | "ashr" if b >= bits.into() => (0, true),
         "shl" => {
             let unsigned = Some(a << b).filter(|shifted| shifted >> b == a);
-            (
-                a << b,
-                wraps(unsigned, Some(sa << b).filter(|shifted| shifted >> b == sa)),
-            )
+            (a << b, wraps(unsigned, Some(sa << b).filter(|shifted| shifted >> b == sa)))
         }
         "lshr" => (a >> b, exact && a >> b << b != a),
         "ashr" => ((sa >> b) as u128, exact && a >> b << b != a),
@@ -121,11 +89,7 @@ fn on_numbers(opcode: &Opcode, bits: u32, a: u128, b: u128) -> Result<Value, Sto
         "sge" => compared(sa >= sb),
         _ => return Err(Stop::Invalid("an unknown operation")),
     };
-    Ok(if is_poison {
-        Value::Poison
-    } else {
-        Value::int(bits, result)
-    })
+    Ok(if is_poison { Value::Poison } else { Value::int(bits, result) })
 }
 
 fn signed(bits: u32, number: u128) -> i128 {

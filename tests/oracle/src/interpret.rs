@@ -43,12 +43,7 @@ pub fn run(function: &Function, world: u64, picks: Vec<Pick>, fuel: u32) -> Run 
         memory: Vec::new(),
         exception: None,
         picked: 0,
-        run: Run {
-            events: Vec::new(),
-            end: Ok(()),
-            picks,
-            is_sampled: false,
-        },
+        run: Run { events: Vec::new(), end: Ok(()), picks, is_sampled: false },
     };
     machine.run.end = machine.execute(fuel);
     machine.run
@@ -75,19 +70,13 @@ enum Flow {
 impl Machine<'_> {
     fn execute(&mut self, fuel: u32) -> Result<(), Stop> {
         let function = self.function;
-        self.memory = function
-            .globals
-            .iter()
-            .map(|ty| self.arbitrary(ty, true))
-            .collect();
+        self.memory = function.globals.iter().map(|ty| self.arbitrary(ty, true)).collect();
         for parameter in &function.parameters {
             self.locals[parameter.name] = Some(self.arbitrary(&parameter.ty, parameter.noundef));
         }
         let (mut previous, mut current) = (None, function.entry);
         'blocks: for _ in 0..fuel {
-            let block = function.blocks[current]
-                .as_ref()
-                .ok_or(Stop::Invalid("no such block"))?;
+            let block = function.blocks[current].as_ref().ok_or(Stop::Invalid("no such block"))?;
             self.enter(block, previous)?;
             for instruction in &block.instructions {
                 match self.step(instruction)? {
@@ -111,17 +100,9 @@ impl Machine<'_> {
     fn enter(&mut self, block: &Block, previous: Option<Name>) -> Result<(), Stop> {
         let incoming = block.phis.iter().map(|phi| {
             let input = phi.inputs.iter().find(|(_, from)| Some(*from) == previous);
-            self.read(
-                &input
-                    .ok_or(Stop::Invalid("a PHI without an entry for this edge"))?
-                    .0,
-            )
+            self.read(&input.ok_or(Stop::Invalid("a PHI without an entry for this edge"))?.0)
         });
-        for (phi, value) in block
-            .phis
-            .iter()
-            .zip(incoming.collect::<Result<Vec<_>, _>>()?)
-        {
+        for (phi, value) in block.phis.iter().zip(incoming.collect::<Result<Vec<_>, _>>()?) {
             self.locals[phi.result] = Some(value);
         }
         Ok(())
@@ -130,12 +111,9 @@ impl Machine<'_> {
     fn step(&mut self, instruction: &Instruction) -> Result<Flow, Stop> {
         let mut flow = Flow::Next;
         let value = match &instruction.operation {
-            Operation::Binary(opcode, left, right) => arithmetic::binary(
-                opcode,
-                left.ty.bits(),
-                &self.read(left)?,
-                &self.read(right)?,
-            )?,
+            Operation::Binary(opcode, left, right) => {
+                arithmetic::binary(opcode, left.ty.bits(), &self.read(left)?, &self.read(right)?)?
+            }
             Operation::Cast(opcode, operand, to) => {
                 arithmetic::cast(opcode, operand.ty.bits(), to.bits(), &self.read(operand)?)?
             }
@@ -157,18 +135,19 @@ impl Machine<'_> {
                 Value::Pointer(self.memory.len() - 1)
             }
             Operation::Load(address) => self.cell(address)?.clone(),
-            Operation::Store {
-                value,
-                address,
-                volatile,
-            } => {
+            Operation::Store { value, address, volatile } => {
                 let value = self.read(value)?;
                 *self.cell(address)? = value.clone();
                 if *volatile {
-                    self.run.events.push(Event {
-                        kind: "volatile store".into(),
-                        values: vec![value],
-                    });
+                    // Allocas move when others are promoted, so their addresses all look alike.
+                    let globals = self.function.globals.len();
+                    let value = match value {
+                        Value::Pointer(cell) => Value::Pointer(cell.min(globals)),
+                        other => other,
+                    };
+                    self.run
+                        .events
+                        .push(Event { kind: "volatile store".into(), values: vec![value] });
                 }
                 return Ok(Flow::Next);
             }
@@ -176,11 +155,7 @@ impl Machine<'_> {
                 Ok(value) => value,
                 Err(exception) => return Ok(Flow::Leave("throw", exception)),
             },
-            Operation::Invoke {
-                call,
-                normal,
-                unwind,
-            } => match self.call(call)? {
+            Operation::Invoke { call, normal, unwind } => match self.call(call)? {
                 Ok(value) => {
                     flow = Flow::Jump(*normal);
                     value
@@ -190,10 +165,9 @@ impl Machine<'_> {
                     return Ok(Flow::Jump(*unwind));
                 }
             },
-            Operation::LandingPad => self
-                .exception
-                .take()
-                .ok_or(Stop::Invalid("a pad without an exception"))?,
+            Operation::LandingPad => {
+                self.exception.take().ok_or(Stop::Invalid("a pad without an exception"))?
+            }
             Operation::Jump(target) => return Ok(Flow::Jump(*target)),
             Operation::Switch { on, default, cases } => {
                 let on = self.read(on)?;
@@ -215,11 +189,8 @@ impl Machine<'_> {
 
     /// The call's result, or the exception that it throws.
     fn call(&mut self, call: &Call) -> Result<Result<Value, Value>, Stop> {
-        let mut seen: Vec<_> = call
-            .arguments
-            .iter()
-            .map(|it| self.read(it))
-            .collect::<Result<_, _>>()?;
+        let mut seen: Vec<_> =
+            call.arguments.iter().map(|it| self.read(it)).collect::<Result<_, _>>()?;
         if let (true, [address]) = (call.callee.starts_with("poke."), &call.arguments[..]) {
             // Allocas move when others are promoted, so the callee sees the contents instead.
             let contents = self.arbitrary(&call.result, true);
@@ -240,20 +211,14 @@ impl Machine<'_> {
 
     fn expose(&mut self, kind: &str, mut values: Vec<Value>) {
         values.extend_from_slice(&self.memory[..self.function.globals.len()]);
-        self.run.events.push(Event {
-            kind: kind.into(),
-            values,
-        });
+        self.run.events.push(Event { kind: kind.into(), values });
     }
 
     fn freeze(&mut self, ty: &Type, value: Value) -> Result<Value, Stop> {
         let options = match value {
             Value::Aggregate(fields) => {
-                let frozen = ty
-                    .fields()
-                    .iter()
-                    .zip(fields)
-                    .map(|(ty, field)| self.freeze(ty, field));
+                let frozen =
+                    ty.fields().iter().zip(fields).map(|(ty, field)| self.freeze(ty, field));
                 return Ok(Value::Aggregate(frozen.collect::<Result<_, _>>()?));
             }
             Value::Int(_) | Value::Pointer(_) => return Ok(value),
@@ -266,24 +231,18 @@ impl Machine<'_> {
             }
         };
         if self.picked == self.run.picks.len() {
-            self.run.picks.push(Pick {
-                taken: 0,
-                options: options.len(),
-            });
+            self.run.picks.push(Pick { taken: 0, options: options.len() });
         }
         self.picked += 1;
-        Ok(Value::int(
-            ty.bits(),
-            options[self.run.picks[self.picked - 1].taken],
-        ))
+        Ok(Value::int(ty.bits(), options[self.run.picks[self.picked - 1].taken]))
     }
 
     fn read(&self, operand: &Operand) -> Result<Value, Stop> {
         match &operand.source {
             Source::Constant(value) => Ok(value.clone()),
-            Source::Local(name) => self.locals[*name]
-                .clone()
-                .ok_or(Stop::Invalid("a use before its definition")),
+            Source::Local(name) => {
+                self.locals[*name].clone().ok_or(Stop::Invalid("a use before its definition"))
+            }
         }
     }
 

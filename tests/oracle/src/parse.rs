@@ -26,10 +26,7 @@ pub fn parse(module: &str) -> Result<Function> {
     parser.read(definition);
     parser.function(globals).with_context(|| {
         let upcoming: Vec<_> = parser.tokens.iter().rev().take(12).copied().collect();
-        format!(
-            "the oracle cannot parse what comes before `{}`",
-            upcoming.join(" ")
-        )
+        format!("the oracle cannot parse what comes before `{}`", upcoming.join(" "))
     })
 }
 
@@ -46,11 +43,7 @@ impl<'a> Parser<'a> {
         self.skip_past("(")?;
         let parameters = self.list(")", |parser| {
             let (ty, noundef) = (parser.ty()?, parser.eat("noundef"));
-            Ok(Parameter {
-                ty,
-                noundef,
-                name: parser.local()?,
-            })
+            Ok(Parameter { ty, noundef, name: parser.local()? })
         })?;
         self.skip_past("{")?;
         let mut labelled = Vec::new();
@@ -61,36 +54,21 @@ impl<'a> Parser<'a> {
         let entry = labelled.first().context("no blocks")?.0;
         let mut blocks: Vec<_> = self.names.iter().map(|_| None).collect();
         for (name, block) in labelled {
-            ensure!(
-                blocks[name].replace(block).is_none(),
-                "two blocks have one name"
-            );
+            ensure!(blocks[name].replace(block).is_none(), "two blocks have one name");
         }
-        Ok(Function {
-            parameters,
-            entry,
-            blocks,
-            globals,
-        })
+        Ok(Function { parameters, entry, blocks, globals })
     }
 
     fn block(&mut self) -> Result<Block> {
         let (mut phis, mut instructions) = (Vec::new(), Vec::new());
         while self.peek() != "}" && !self.peek().ends_with(':') {
-            let result = self
-                .peek()
-                .starts_with('%')
-                .then(|| self.local())
-                .transpose()?;
+            let result = self.peek().starts_with('%').then(|| self.local()).transpose()?;
             ensure!(self.eat("=") == result.is_some(), "expected an instruction");
             if self.eat("phi") {
                 ensure!(instructions.is_empty(), "a PHI below another instruction");
                 phis.push(self.phi(result.context("a PHI without a name")?)?);
             } else {
-                instructions.push(Instruction {
-                    result,
-                    operation: self.operation()?,
-                });
+                instructions.push(Instruction { result, operation: self.operation()? });
             }
             if self.eat("align") {
                 self.next()?;
@@ -111,10 +89,7 @@ impl<'a> Parser<'a> {
 
     fn operation(&mut self) -> Result<Operation> {
         let name = self.next()?;
-        let mut opcode = Opcode {
-            name: name.into(),
-            flags: Vec::new(),
-        };
+        let mut opcode = Opcode { name: name.into(), flags: Vec::new() };
         while FLAGS.contains(&self.peek()) {
             opcode.flags.push(self.next()?.into());
         }
@@ -144,11 +119,7 @@ impl<'a> Parser<'a> {
             }
             "store" => {
                 let volatile = self.eat("volatile");
-                Operation::Store {
-                    volatile,
-                    value: self.operand()?,
-                    address: self.operand()?,
-                }
+                Operation::Store { volatile, value: self.operand()?, address: self.operand()? }
             }
             "call" => intrinsic_or_call(self.call()?)?,
             "invoke" => {
@@ -156,11 +127,7 @@ impl<'a> Parser<'a> {
                 self.expect("to")?;
                 let normal = self.label()?;
                 self.expect("unwind")?;
-                Operation::Invoke {
-                    call,
-                    normal,
-                    unwind: self.label()?,
-                }
+                Operation::Invoke { call, normal, unwind: self.label()? }
             }
             "landingpad" => {
                 self.ty()?;
@@ -173,18 +140,13 @@ impl<'a> Parser<'a> {
             "br" if self.peek() == "label" => Operation::Jump(self.label()?),
             "br" => {
                 let (on, taken, default) = (self.operand()?, self.label()?, self.label()?);
-                Operation::Switch {
-                    on,
-                    default,
-                    cases: vec![(Value::Int(1), taken)],
-                }
+                Operation::Switch { on, default, cases: vec![(Value::Int(1), taken)] }
             }
             "switch" => {
                 let (on, default) = (self.operand()?, self.label()?);
                 self.expect("[")?;
-                let cases = self.list("]", |parser| {
-                    Ok((parser.typed_constant()?, parser.label()?))
-                })?;
+                let cases =
+                    self.list("]", |parser| Ok((parser.typed_constant()?, parser.label()?)))?;
                 Operation::Switch { on, default, cases }
             }
             "ret" => Operation::Return(self.operand()?),
@@ -199,20 +161,10 @@ impl<'a> Parser<'a> {
         if self.eat("(") {
             self.skip_past(")")?;
         }
-        let callee = self
-            .next()?
-            .strip_prefix('@')
-            .context("expected a callee")?
-            .into();
+        let callee = self.next()?.strip_prefix('@').context("expected a callee")?.into();
         self.expect("(")?;
         let arguments = self.list(")", Self::operand)?;
-        Ok(Call {
-            callee,
-            result,
-            arguments,
-            noundef,
-            nounwind: self.eat("nounwind"),
-        })
+        Ok(Call { callee, result, arguments, noundef, nounwind: self.eat("nounwind") })
     }
 
     fn ty(&mut self) -> Result<Type> {
@@ -245,10 +197,7 @@ impl<'a> Parser<'a> {
         } else {
             Source::Constant(self.constant(ty)?)
         };
-        Ok(Operand {
-            ty: ty.clone(),
-            source,
-        })
+        Ok(Operand { ty: ty.clone(), source })
     }
 
     fn typed_constant(&mut self) -> Result<Value> {
@@ -293,10 +242,7 @@ impl<'a> Parser<'a> {
     }
 
     fn local(&mut self) -> Result<Name> {
-        let name = self
-            .next()?
-            .strip_prefix('%')
-            .context("expected a local name")?;
+        let name = self.next()?.strip_prefix('%').context("expected a local name")?;
         Ok(self.name(name))
     }
 
@@ -361,12 +307,5 @@ fn intrinsic_or_call(call: Call) -> Result<Operation> {
     let Ok([left, right]) = <[_; 2]>::try_from(call.arguments) else {
         bail!("unknown intrinsic `{intrinsic}`");
     };
-    Ok(Operation::Binary(
-        Opcode {
-            name,
-            flags: Vec::new(),
-        },
-        left,
-        right,
-    ))
+    Ok(Operation::Binary(Opcode { name, flags: Vec::new() }, left, right))
 }

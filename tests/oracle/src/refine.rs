@@ -53,10 +53,7 @@ fn compare(original: &Function, optimized: &Function, world: u64) -> Result<bool
     let is_exhaustive = allowed.len() < ORIGINAL_RUNS && !allowed.iter().any(|run| run.is_sampled);
     for run in behaviours(optimized, world, 4 * FUEL).take(OPTIMIZED_RUNS) {
         match run.end {
-            Ok(())
-                if allowed
-                    .iter()
-                    .any(|original| allows(&original.events, &run.events)) => {}
+            Ok(()) if allowed.iter().any(|original| allows(&original.events, &run.events)) => {}
             Err(Stop::Invalid(why)) => bail!("the optimised function is invalid: {why}"),
             Err(Stop::Inexpressible) => return Ok(false),
             _ if !is_exhaustive => return Ok(false),
@@ -76,10 +73,7 @@ fn behaviours(function: &Function, world: u64, fuel: u32) -> impl Iterator<Item 
     let first = interpret::run(function, world, Vec::new(), fuel);
     std::iter::successors(Some(first), move |previous| {
         let mut picks = previous.picks.clone();
-        while picks
-            .pop_if(|pick| pick.taken + 1 == pick.options)
-            .is_some()
-        {}
+        while picks.pop_if(|pick| pick.taken + 1 == pick.options).is_some() {}
         picks.last_mut()?.taken += 1;
         Some(interpret::run(function, world, picks, fuel))
     })
@@ -91,11 +85,6 @@ fn allows(original: &[Event], optimized: &[Event]) -> bool {
 }
 
 fn describe(run: &Run) -> String {
-    let events = run
-        .events
-        .iter()
-        .map(|event| format!("  {} {:?}\n", event.kind, event.values));
-    events
-        .chain(run.end.as_ref().err().map(|stop| format!("  {stop:?}\n")))
-        .collect()
+    let events = run.events.iter().map(|event| format!("  {} {:?}\n", event.kind, event.values));
+    events.chain(run.end.as_ref().err().map(|stop| format!("  {stop:?}\n"))).collect()
 }

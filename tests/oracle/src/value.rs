@@ -82,10 +82,7 @@ impl Value {
     pub fn or(self, other: Value) -> Result<Value, Stop> {
         Ok(match (self, other) {
             (Value::Aggregate(left), Value::Aggregate(right)) => {
-                let fields = left
-                    .into_iter()
-                    .zip(right)
-                    .map(|(left, right)| left.or(right));
+                let fields = left.into_iter().zip(right).map(|(left, right)| left.or(right));
                 Value::Aggregate(fields.collect::<Result<_, _>>()?)
             }
             (left, right) if left.allows(&right) => left,
@@ -136,8 +133,5 @@ impl Value {
 
 pub fn all_allow(values: &[Value], others: &[Value]) -> bool {
     values.len() == others.len()
-        && values
-            .iter()
-            .zip(others)
-            .all(|(value, other)| value.allows(other))
+        && values.iter().zip(others).all(|(value, other)| value.allows(other))
 }

@@ -16,25 +16,15 @@ fn judge(template: &str, original: &str, sound: &str, unsound: &str) {
         parse(&format!("{HEADER} {body} }}")).unwrap()
     });
     let compared = (0..20).map(|seed| check_refinement(&original, &sound, seed).unwrap().compared);
-    assert!(
-        compared.sum::<u64>() > 0,
-        "the sound version was never compared"
-    );
+    assert!(compared.sum::<u64>() > 0, "the sound version was never compared");
     let refusal = (0..20).find_map(|seed| check_refinement(&original, &unsound, seed).err());
-    let refusal = refusal
-        .expect("the unsound version was accepted")
-        .to_string();
+    let refusal = refusal.expect("the unsound version was accepted").to_string();
     assert!(refusal.starts_with("in world"), "{refusal}");
 }
 
 #[test]
 fn an_unwritten_alloca_is_undef_not_poison() {
-    judge(
-        "$",
-        "%a = alloca i3 %v = load i3, ptr %a ret i3 %v",
-        "ret i3 undef",
-        "ret i3 poison",
-    );
+    judge("$", "%a = alloca i3 %v = load i3, ptr %a ret i3 %v", "ret i3 undef", "ret i3 poison");
 }
 
 #[test]
@@ -71,22 +61,10 @@ fn an_undef_field_may_not_come_from_the_source() {
 
 #[test]
 fn a_store_may_not_pass_a_call() {
-    let (store, call, pure) = (
-        "store i3 %n, ptr @g",
-        "%f = call i1 @flip()",
-        "%r = add i3 %n, 1",
-    );
-    let [original, sound, unsound] = [
-        [store, pure, call],
-        [pure, store, call],
-        [pure, call, store],
-    ];
-    judge(
-        "$ ret i3 %r",
-        &original.join(" "),
-        &sound.join(" "),
-        &unsound.join(" "),
-    );
+    let (store, call, pure) = ("store i3 %n, ptr @g", "%f = call i1 @flip()", "%r = add i3 %n, 1");
+    let [original, sound, unsound] =
+        [[store, pure, call], [pure, store, call], [pure, call, store]];
+    judge("$ ret i3 %r", &original.join(" "), &sound.join(" "), &unsound.join(" "));
 }
 
 #[test]
@@ -101,58 +79,33 @@ fn an_invoke_that_only_resumes_is_a_call_that_may_throw() {
 fn folding_keeps_operand_order() {
     let original = "%p = phi i3 [ 1, %west ], [ 2, %east ] %r = sub i3 3, %p";
     let folded = |west, east| format!("%r = phi i3 [ {west}, %west ], [ {east}, %east ]");
-    judge(
-        "DIAMOND $ ret i3 %r",
-        original,
-        &folded(2, 1),
-        &folded(-2, -1),
-    );
+    judge("DIAMOND $ ret i3 %r", original, &folded(2, 1), &folded(-2, -1));
 }
 
 #[test]
 fn one_freeze_may_not_become_two() {
     let template = "%a = freeze i3 %x $ %r = sub i3 %a, %b ret i3 %r";
-    judge(
-        template,
-        "%b = add i3 %a, 0",
-        "%b = freeze i3 %a",
-        "%b = freeze i3 %x",
-    );
+    judge(template, "%b = add i3 %a, 0", "%b = freeze i3 %a", "%b = freeze i3 %x");
 }
 
 #[test]
 fn a_result_of_undef_varies_from_use_to_use() {
     let template = "%u = and i3 undef, 1 $ ret i3 %r";
-    judge(
-        template,
-        "%r = shl i3 %u, 1",
-        "%r = add i3 2, 0",
-        "%r = add i3 %u, %u",
-    );
+    judge(template, "%r = shl i3 %u, 1", "%r = add i3 2, 0", "%r = add i3 %u, %u");
 }
 
 #[test]
 fn threading_may_not_branch_on_what_was_only_selected_on() {
     let branch = |on| format!("br i1 {on}, label %yes, label %no yes: ret i3 1 no: ret i3 2");
     let template = "%b = trunc i3 %x to i1 %z = freeze i1 %b $";
-    judge(
-        template,
-        "%r = select i1 %b, i3 1, i3 2 ret i3 %r",
-        &branch("%z"),
-        &branch("%b"),
-    );
+    judge(template, "%r = select i1 %b, i3 1, i3 2 ret i3 %r", &branch("%z"), &branch("%b"));
 }
 
 #[test]
 fn a_division_may_not_be_speculated() {
     let template =
         "$ br i1 %c, label %yes, label %no yes: %q = udiv i3 1, %n ret i3 %q no: ret i3 0";
-    judge(
-        template,
-        "",
-        "%early = mul i3 1, %n",
-        "%early = udiv i3 1, %n",
-    );
+    judge(template, "", "%early = mul i3 1, %n", "%early = udiv i3 1, %n");
 }
 
 #[test]
@@ -166,8 +119,5 @@ fn most_runs_of_generated_functions_are_conclusive() {
         compared += evidence.compared;
         inconclusive += evidence.inconclusive;
     }
-    assert!(
-        compared > 2 * inconclusive,
-        "{compared} compared, {inconclusive} inconclusive"
-    );
+    assert!(compared > 2 * inconclusive, "{compared} compared, {inconclusive} inconclusive");
 }

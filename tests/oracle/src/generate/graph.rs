@@ -54,27 +54,17 @@ impl Graph {
 
     fn random_exit(&mut self, rng: &mut Rng, block: usize, loops: bool, invokes: bool) -> Exit {
         let near = block + 1..self.is_pad.len().min(block + 4);
-        let ahead: Vec<_> = near
-            .clone()
-            .filter(|&target| !self.is_pad[target])
-            .collect();
+        let ahead: Vec<_> = near.clone().filter(|&target| !self.is_pad[target]).collect();
         let Some(&next) = ahead.first() else {
             return Exit::Leave;
         };
         let is_next_stranded = self.predecessors[next].is_empty() && rng.u8(..30) != 0;
-        let first = if is_next_stranded {
-            next
-        } else {
-            ahead[rng.usize(..ahead.len().min(2))]
-        };
+        let first = if is_next_stranded { next } else { ahead[rng.usize(..ahead.len().min(2))] };
         let another = |rng: &mut Rng| {
-            let behind = (1..=block)
-                .filter(|&target| !self.is_pad[target])
-                .collect::<Vec<_>>();
+            let behind = (1..=block).filter(|&target| !self.is_pad[target]).collect::<Vec<_>>();
             let back = rng.choice(behind).filter(|_| loops && rng.u8(..5) < 2);
             let mut forward = || ahead[rng.usize(..ahead.len())];
-            back.or(Some(forward()).filter(|&target| target != first))
-                .unwrap_or_else(forward)
+            back.or(Some(forward()).filter(|&target| target != first)).unwrap_or_else(forward)
         };
         let may_leave = if self.is_pad[block] { 6 } else { 1 };
         match rng.u8(..12) {
@@ -87,10 +77,7 @@ impl Graph {
                     return Exit::Jump(first);
                 };
                 self.is_pad[unwind] = true;
-                Exit::Invoke {
-                    normal: first,
-                    unwind,
-                }
+                Exit::Invoke { normal: first, unwind }
             }
             7 => Exit::Switch(first, (0..rng.usize(1..=4)).map(|_| another(rng)).collect()),
             // Jumping over a block that already has a predecessor closes a diamond.
@@ -106,14 +93,12 @@ impl Graph {
     fn find_dominators(&self) -> Vec<u32> {
         let blocks = 0..self.exits.len();
         let reachable = self.reachable_avoiding(0);
-        let cut_off: Vec<_> = blocks
-            .clone()
-            .map(|block| reachable & !self.reachable_avoiding(1 << block))
-            .collect();
+        let cut_off: Vec<_> =
+            blocks.clone().map(|block| reachable & !self.reachable_avoiding(1 << block)).collect();
         let dominators_of = |block: usize| {
-            blocks.clone().fold(1 << block, |set, other| {
-                set | (cut_off[other] >> block & 1) << other
-            })
+            blocks
+                .clone()
+                .fold(1 << block, |set, other| set | (cut_off[other] >> block & 1) << other)
         };
         blocks.clone().map(dominators_of).collect()
     }
@@ -134,11 +119,9 @@ impl Exit {
     fn targets(&self) -> Vec<usize> {
         match self {
             Exit::Jump(target) => vec![*target],
-            Exit::Branch(first, second)
-            | Exit::Invoke {
-                normal: first,
-                unwind: second,
-            } => vec![*first, *second],
+            Exit::Branch(first, second) | Exit::Invoke { normal: first, unwind: second } => {
+                vec![*first, *second]
+            }
             Exit::Switch(default, cases) => [&[*default], &cases[..]].concat(),
             Exit::Leave => Vec::new(),
         }

@@ -4,9 +4,8 @@ use super::{Generator, Typed};
 use crate::syntax::Type;
 
 pub const INTRINSICS: &[&str] = &["umin", "umax", "smin", "smax"];
-const PREDICATES: &[&str] = &[
-    "eq", "eq", "ne", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge",
-];
+const PREDICATES: &[&str] =
+    &["eq", "eq", "ne", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
 const TOTAL: &[&str] = &["add", "add", "sub", "mul", "and", "or", "xor"];
 /// Those that some operands make poison or undefined, even without a flag.
 const PARTIAL: &[&str] = &["shl", "lshr", "ashr", "udiv", "sdiv", "urem", "srem"];
@@ -108,10 +107,7 @@ impl Generator {
         };
         let other = self.partner(&value.ty);
         let (left, right) = self.either_order(value, &other);
-        self.define(
-            &Type::Int(1),
-            format!("icmp{flags} {predicate} {left}, {}", right.text),
-        )
+        self.define(&Type::Int(1), format!("icmp{flags} {predicate} {left}, {}", right.text))
     }
 
     fn cast(&mut self, value: &Typed) -> Typed {
@@ -135,10 +131,7 @@ impl Generator {
     }
 
     pub(super) fn insert(&mut self, aggregate: &Typed, value: &Typed, field: &Field) -> Typed {
-        self.define(
-            &aggregate.ty,
-            format!("insertvalue {aggregate}, {value}{}", field.path),
-        )
+        self.define(&aggregate.ty, format!("insertvalue {aggregate}, {value}{}", field.path))
     }
 
     /// Any field of `aggregate`, at any depth.
@@ -171,10 +164,7 @@ impl Generator {
             3 if self.chance(30) => ("work", " nounwind"),
             _ => ("work", ""),
         };
-        format!(
-            "{noundef}{word} @{callee}.{word}({}){attribute}",
-            self.operand(&word)
-        )
+        format!("{noundef}{word} @{callee}.{word}({}){attribute}", self.operand(&word))
     }
 
     pub(super) fn show(&mut self, values: &[Typed]) {
@@ -184,8 +174,7 @@ impl Generator {
 
     /// A condition that changes from one trip round a loop to the next.
     pub(super) fn flip(&mut self) -> String {
-        self.define(&Type::Int(1), "call noundef i1 @flip()".into())
-            .text
+        self.define(&Type::Int(1), "call noundef i1 @flip()".into()).text
     }
 
     pub(super) fn condition(&mut self) -> String {
@@ -198,11 +187,8 @@ impl Generator {
                 let operand = self.operand(&self.word.clone());
                 let compared = self.compare(&operand);
                 // Branching on poison is undefined, which would excuse any output.
-                let compared = if self.chance(self.hazard) {
-                    self.freeze(&compared)
-                } else {
-                    compared
-                };
+                let compared =
+                    if self.chance(self.hazard) { self.freeze(&compared) } else { compared };
                 self.offer(compared.clone());
                 compared
             }
@@ -213,27 +199,15 @@ impl Generator {
 
     /// The other operand of a binary instruction.
     pub(super) fn partner(&mut self, ty: &Type) -> Typed {
-        if self.chance(55) {
-            self.constant(ty)
-        } else {
-            self.operand(ty)
-        }
+        if self.chance(55) { self.constant(ty) } else { self.operand(ty) }
     }
 
     fn either_order<'a>(&mut self, first: &'a Typed, second: &'a Typed) -> (&'a Typed, &'a Typed) {
-        if self.chance(75) {
-            (first, second)
-        } else {
-            (second, first)
-        }
+        if self.chance(75) { (first, second) } else { (second, first) }
     }
 
     fn flags(&mut self, allowed: &[&str]) -> String {
-        allowed
-            .iter()
-            .copied()
-            .filter(|_| self.chance(self.hazard))
-            .collect()
+        allowed.iter().copied().filter(|_| self.chance(self.hazard)).collect()
     }
 }
 
@@ -249,21 +223,13 @@ impl Field {
     pub fn all(aggregate: &Type, is_deep: bool) -> Vec<Field> {
         let mut all = Vec::new();
         for (index, ty) in aggregate.fields().iter().enumerate() {
-            let inner = if is_deep {
-                Field::all(ty, true)
-            } else {
-                Vec::new()
-            };
+            let inner = if is_deep { Field::all(ty, true) } else { Vec::new() };
             if inner.is_empty() {
-                all.push(Field {
-                    ty: ty.clone(),
-                    path: format!(", {index}"),
-                });
+                all.push(Field { ty: ty.clone(), path: format!(", {index}") });
             }
-            all.extend(inner.into_iter().map(|it| Field {
-                path: format!(", {index}{}", it.path),
-                ..it
-            }));
+            all.extend(
+                inner.into_iter().map(|it| Field { path: format!(", {index}{}", it.path), ..it }),
+            );
         }
         all
     }

@@ -44,18 +44,9 @@ impl Generator {
             0 | 1 => (self.offered_phis(&any, 1), Pattern::Anything),
             2 | 3 => (self.web_phis(), Pattern::Web),
             4 => (self.offered_phis(&any, 2), Pattern::Twins),
-            5..=8 => (
-                self.used_once(&any, Self::operate_on),
-                Pattern::MostlyConstants,
-            ),
-            9 => (
-                self.used_once(&integer, Self::compare),
-                Pattern::MostlyConstants,
-            ),
-            10 => (
-                self.used_once(&integer, Self::freeze),
-                Pattern::MostlyConstants,
-            ),
+            5..=8 => (self.used_once(&any, Self::operate_on), Pattern::MostlyConstants),
+            9 => (self.used_once(&integer, Self::compare), Pattern::MostlyConstants),
+            10 => (self.used_once(&integer, Self::freeze), Pattern::MostlyConstants),
             11 => self.recurrence(&integer),
             12 => self.rebuilt_aggregate(),
             13 => {
@@ -64,28 +55,20 @@ impl Generator {
                 if self.rng.bool() {
                     (self.offered_phis(&aggregate, 1), Pattern::Insertion(field))
                 } else {
-                    (
-                        self.offered_phis(&field.ty, 1),
-                        Pattern::Fields(aggregate, vec![field]),
-                    )
+                    (self.offered_phis(&field.ty, 1), Pattern::Fields(aggregate, vec![field]))
                 }
             }
             _ => {
                 // Only direct addresses are sure to exist in every predecessor.
-                let cells: Vec<_> = (0..self.rng.usize(1..=2))
-                    .map(|_| self.pick(&self.cells.clone()))
-                    .collect();
+                let cells: Vec<_> =
+                    (0..self.rng.usize(1..=2)).map(|_| self.pick(&self.cells.clone())).collect();
                 (
                     Vec::new(),
                     Pattern::Stores(cells.into_iter().map(|cell| (cell.ty, cell.text)).collect()),
                 )
             }
         };
-        self.merges.push(Merge {
-            block: self.current,
-            phis,
-            pattern,
-        });
+        self.merges.push(Merge { block: self.current, phis, pattern });
     }
 
     /// Gives the PHIs their inputs, computing them at the end of each predecessor.
@@ -100,17 +83,10 @@ impl Generator {
         for (index, phi) in merge.phis.iter().enumerate() {
             self.rng.shuffle(&mut edges);
             let entries = edges.iter().filter_map(|&from| {
-                Some(format!(
-                    "[ {}, %b{from} ]",
-                    inputs[from].as_ref()?[index].text
-                ))
+                Some(format!("[ {}, %b{from} ]", inputs[from].as_ref()?[index].text))
             });
-            let line = format!(
-                "{} = phi {} {}",
-                phi.text,
-                phi.ty,
-                entries.collect::<Vec<_>>().join(", ")
-            );
+            let line =
+                format!("{} = phi {} {}", phi.text, phi.ty, entries.collect::<Vec<_>>().join(", "));
             self.blocks[merge.block].phis.push(line);
         }
     }
@@ -137,14 +113,11 @@ impl Generator {
         match &merge.pattern {
             Pattern::MostlyConstants if self.chance(75) => vec![self.constant(ty)],
             Pattern::Web => merge.phis.iter().map(|_| self.web_input()).collect(),
-            Pattern::Recurrence {
-                carried,
-                opcode,
-                step,
-            } if self.graph.dominates(merge.block, self.current) => carried
-                .iter()
-                .map(|value| self.binary(opcode, value, step))
-                .collect(),
+            Pattern::Recurrence { carried, opcode, step }
+                if self.graph.dominates(merge.block, self.current) =>
+            {
+                carried.iter().map(|value| self.binary(opcode, value, step)).collect()
+            }
             Pattern::Anything
             | Pattern::MostlyConstants
             | Pattern::Twins
@@ -153,10 +126,7 @@ impl Generator {
             }
             Pattern::Fields(aggregate, fields) => {
                 let source = self.operand(aggregate);
-                fields
-                    .iter()
-                    .map(|field| self.extract_nearly(&source, field))
-                    .collect()
+                fields.iter().map(|field| self.extract_nearly(&source, field)).collect()
             }
             Pattern::Insertion(field) => {
                 let field = self.nearly(ty, field);
@@ -227,36 +197,21 @@ impl Generator {
             let carried = if self.chance(70) { frozen } else { phi.clone() };
             (vec![phi], vec![carried])
         };
-        (
-            phis,
-            Pattern::Recurrence {
-                carried,
-                opcode,
-                step,
-            },
-        )
+        (phis, Pattern::Recurrence { carried, opcode, step })
     }
 
     /// One PHI for each field, and the insertions that put them together again.
     fn rebuilt_aggregate(&mut self) -> (Vec<Typed>, Pattern) {
-        let follows_pads = self.graph.predecessors[self.current]
-            .iter()
-            .all(|&from| self.graph.is_pad[from]);
-        let ty = if follows_pads {
-            Type::exception()
-        } else {
-            self.aggregate.clone()
-        };
+        let follows_pads =
+            self.graph.predecessors[self.current].iter().all(|&from| self.graph.is_pad[from]);
+        let ty = if follows_pads { Type::exception() } else { self.aggregate.clone() };
         let mut fields = Field::all(&ty, self.rng.bool());
         self.rng.shuffle(&mut fields);
         if !follows_pads && self.chance(2 * SPOILT) {
             fields.pop();
         }
         let phis: Vec<_> = fields.iter().map(|field| self.fresh(&field.ty)).collect();
-        let mut rebuilt = Typed {
-            ty: ty.clone(),
-            text: self.pick(&["poison", "undef"]).into(),
-        };
+        let mut rebuilt = Typed { ty: ty.clone(), text: self.pick(&["poison", "undef"]).into() };
         for (phi, field) in phis.iter().zip(&fields) {
             let field = self.nearly(&ty, field);
             rebuilt = self.insert(&rebuilt, phi, &field);
@@ -266,11 +221,7 @@ impl Generator {
     }
 
     fn extract_nearly(&mut self, source: &Typed, field: &Field) -> Typed {
-        let source = if self.chance(SPOILT) {
-            self.operand(&source.ty)
-        } else {
-            source.clone()
-        };
+        let source = if self.chance(SPOILT) { self.operand(&source.ty) } else { source.clone() };
         let field = self.nearly(&source.ty, field);
         self.extract(&source, &field)
     }
@@ -278,10 +229,6 @@ impl Generator {
     /// `field`, or now and then another of the same type.
     fn nearly(&mut self, aggregate: &Type, field: &Field) -> Field {
         let other = self.field(aggregate);
-        if other.ty == field.ty && self.chance(2 * SPOILT) {
-            other
-        } else {
-            field.clone()
-        }
+        if other.ty == field.ty && self.chance(2 * SPOILT) { other } else { field.clone() }
     }
 }

@@ -19,17 +19,8 @@ use graph::{Exit, Graph};
 use merges::Merge;
 
 /// The widths of a function's two integer types. Most are narrow, where undef is tracked exactly.
-const WIDTHS: &[(u32, u32)] = &[
-    (3, 2),
-    (3, 2),
-    (2, 3),
-    (2, 4),
-    (3, 4),
-    (8, 32),
-    (32, 64),
-    (64, 13),
-    (128, 8),
-];
+const WIDTHS: &[(u32, u32)] =
+    &[(3, 2), (3, 2), (2, 3), (2, 4), (3, 4), (8, 32), (32, 64), (64, 13), (128, 8)];
 
 /// A module with one function, `@f<seed>`.
 pub fn module(seed: u64) -> String {
@@ -44,12 +35,9 @@ pub fn concatenate<'a>(modules: impl IntoIterator<Item = &'a str>) -> String {
     let mut words: Vec<_> = WIDTHS.iter().map(|&(word, _)| word).collect();
     words.sort_unstable();
     words.dedup();
-    let definitions = modules
-        .into_iter()
-        .filter_map(|module| Some(&module[module.find("define ")?..]));
-    definitions.fold(declarations(&words), |module, definition| {
-        module + definition
-    })
+    let definitions =
+        modules.into_iter().filter_map(|module| Some(&module[module.find("define ")?..]));
+    definitions.fold(declarations(&words), |module, definition| module + definition)
 }
 
 fn declarations(words: &[u32]) -> String {
@@ -186,12 +174,7 @@ impl Generator {
         for index in order {
             let block = &self.blocks[index];
             writeln!(text, "b{index}:").unwrap();
-            for line in block
-                .phis
-                .iter()
-                .chain(&block.body)
-                .chain([&block.terminator])
-            {
+            for line in block.phis.iter().chain(&block.body).chain([&block.terminator]) {
                 writeln!(text, "  {line}").unwrap();
             }
         }
@@ -203,11 +186,8 @@ impl Generator {
         let types = [word, word, &self.other, bit, bit, aggregate, aggregate].map(Type::clone);
         let declared = types.map(|ty| {
             let parameter = self.fresh(&ty);
-            let attribute = if self.chance(if ty.bits() == 1 { 85 } else { 50 }) {
-                " noundef"
-            } else {
-                ""
-            };
+            let attribute =
+                if self.chance(if ty.bits() == 1 { 85 } else { 50 }) { " noundef" } else { "" };
             self.parameters.push(parameter.clone());
             format!("{ty}{attribute} {}", parameter.text)
         });
@@ -216,10 +196,8 @@ impl Generator {
 
     fn declare_cells(&mut self) {
         for name in ["first", "second"] {
-            self.cells.push(Typed {
-                ty: self.word.clone(),
-                text: format!("@{name}.{}", self.word),
-            });
+            self.cells
+                .push(Typed { ty: self.word.clone(), text: format!("@{name}.{}", self.word) });
         }
         for _ in 0..self.rng.usize(..4) {
             let ty = self.any_type();
@@ -246,15 +224,9 @@ impl Generator {
             _ => self.rng.usize(1..=3),
         };
         if self.graph.is_pad[block] {
-            let clause = if self.chance(80) {
-                "cleanup"
-            } else {
-                "catch ptr null"
-            };
-            let caught = self.define(
-                &Type::exception(),
-                format!("landingpad {} {clause}", Type::exception()),
-            );
+            let clause = if self.chance(80) { "cleanup" } else { "catch ptr null" };
+            let caught = self
+                .define(&Type::exception(), format!("landingpad {} {clause}", Type::exception()));
             self.offer(caught);
         }
         for _ in 0..merges {
@@ -287,10 +259,7 @@ impl Generator {
                 let cases = (-1..)
                     .zip(targets)
                     .map(|(case, target)| format!("{word} {case}, label %b{target} "));
-                format!(
-                    "switch {on}, label %b{default} [ {}]",
-                    cases.collect::<String>()
-                )
+                format!("switch {on}, label %b{default} [ {}]", cases.collect::<String>())
             }
             Exit::Invoke { normal, unwind } => {
                 let (call, result) = (self.call(), self.fresh(&word));
@@ -315,11 +284,8 @@ impl Generator {
             return "unreachable".into();
         }
         // A wrong value matters only if it is seen, so show most of them.
-        let mut shown: Vec<_> = self
-            .in_scope()
-            .filter(|value| value.ty != Type::Pointer)
-            .cloned()
-            .collect();
+        let mut shown: Vec<_> =
+            self.in_scope().filter(|value| value.ty != Type::Pointer).cloned().collect();
         shown.drain(..self.parameters.len());
         shown.retain(|_| self.chance(70));
         self.show(&shown);
@@ -330,16 +296,11 @@ impl Generator {
     fn in_scope(&self) -> impl Iterator<Item = &Typed> {
         let dominators =
             (0..self.blocks.len()).filter(|&block| self.graph.dominates(block, self.current));
-        self.parameters
-            .iter()
-            .chain(dominators.flat_map(|block| &self.blocks[block].offered))
+        self.parameters.iter().chain(dominators.flat_map(|block| &self.blocks[block].offered))
     }
 
     fn available(&self, ty: &Type) -> Vec<Typed> {
-        self.in_scope()
-            .filter(|value| value.ty == *ty)
-            .cloned()
-            .collect()
+        self.in_scope().filter(|value| value.ty == *ty).cloned().collect()
     }
 
     /// A recent value, or sometimes a constant.
@@ -348,10 +309,7 @@ impl Generator {
         if available.is_empty() || self.chance(15) {
             return self.constant(ty);
         }
-        let index = self
-            .rng
-            .usize(..available.len())
-            .max(self.rng.usize(..available.len()));
+        let index = self.rng.usize(..available.len()).max(self.rng.usize(..available.len()));
         available.swap_remove(index)
     }
 
@@ -360,42 +318,24 @@ impl Generator {
             Type::Pointer => self.word_cell(),
             _ if self.chance(self.hazard / 3) => {
                 let is_tracked = self.word.bits() <= NARROW_BITS || self.chance(20);
-                if is_tracked && self.chance(60) {
-                    "undef"
-                } else {
-                    "poison"
-                }
-                .into()
+                if is_tracked && self.chance(60) { "undef" } else { "poison" }.into()
             }
             Type::Int(1) => self.rng.bool().to_string(),
             Type::Int(bits) => number(&mut self.rng, *bits).to_string(),
             _ if *ty == Type::exception() || self.chance(30) => "zeroinitializer".into(),
             _ => {
-                let fields: Vec<_> = ty
-                    .fields()
-                    .iter()
-                    .map(|ty| self.constant(ty).to_string())
-                    .collect();
-                let (open, close) = if matches!(ty, Type::Array(_)) {
-                    ("[", "]")
-                } else {
-                    ("{ ", " }")
-                };
+                let fields: Vec<_> =
+                    ty.fields().iter().map(|ty| self.constant(ty).to_string()).collect();
+                let (open, close) =
+                    if matches!(ty, Type::Array(_)) { ("[", "]") } else { ("{ ", " }") };
                 format!("{open}{}{close}", fields.join(", "))
             }
         };
-        Typed {
-            ty: ty.clone(),
-            text,
-        }
+        Typed { ty: ty.clone(), text }
     }
 
     fn word_cell(&mut self) -> String {
-        let cells: Vec<_> = self
-            .cells
-            .iter()
-            .filter(|cell| cell.ty == self.word)
-            .collect();
+        let cells: Vec<_> = self.cells.iter().filter(|cell| cell.ty == self.word).collect();
         cells[self.rng.usize(..cells.len())].text.clone()
     }
 
@@ -418,10 +358,7 @@ impl Generator {
     /// Names are not numbers, so that instructions may be added in any order.
     fn fresh(&mut self, ty: &Type) -> Typed {
         self.names += 1;
-        Typed {
-            ty: ty.clone(),
-            text: format!("%v{}", self.names),
-        }
+        Typed { ty: ty.clone(), text: format!("%v{}", self.names) }
     }
 
     fn define(&mut self, ty: &Type, operation: String) -> Typed {

@@ -1,0 +1,31 @@
+; One arm stores with release ordering and the other plainly.
+; After: the path through %west still performs a release store.
+; CHECK-LABEL: define {{.*}} @f(
+; CHECK: {{^}}west:
+; CHECK-NEXT: store atomic i32 %x, ptr @cell release
+
+@cell = global i32 0, align 16
+
+define i32 @f(i1 %c, i32 %x) {
+top:
+  br i1 %c, label %west, label %east
+west:
+  store atomic i32 %x, ptr @cell release, align 4
+  br label %meet
+east:
+  store i32 9, ptr @cell
+  br label %meet
+meet:
+  %r = load i32, ptr @cell
+  ret i32 %r
+}
+
+define i32 @main() {
+  %got1 = call i32 @f(i1 true, i32 4)
+  %off1 = icmp ne i32 %got1, 4
+  %rc1 = select i1 %off1, i32 1, i32 0
+  %got2 = call i32 @f(i1 false, i32 4)
+  %off2 = icmp ne i32 %got2, 9
+  %rc2 = select i1 %off2, i32 2, i32 %rc1
+  ret i32 %rc2
+}

@@ -1,0 +1,8 @@
+//! Runs phid's passes beside LLVM's tools. The tests and `cargo xtask` share it.
+
+pub mod differential;
+pub mod llvm;
+mod optimizer;
+pub mod process;
+
+pub use optimizer::{DEFAULT, distinct_outputs, optimize, pipelines};

@@ -1,0 +1,48 @@
+//! Child processes whose failures explain themselves.
+
+use std::process::Output;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use duct::{Expression, Handle};
+
+/// The standard output of a command that succeeds.
+pub fn output(command: &Expression) -> Result<Vec<u8>> {
+    successful(command, start(command)?.into_output()?)
+}
+
+/// Like [`output`], but kills the command and returns `None` when it outlasts `limit`.
+pub fn output_within(command: &Expression, limit: Duration) -> Result<Option<Vec<u8>>> {
+    let child = start(command)?;
+    if child.wait_timeout(limit)?.is_none() {
+        child.kill()?;
+        child.wait()?;
+        return Ok(None);
+    }
+    successful(command, child.into_output()?).map(Some)
+}
+
+fn start(command: &Expression) -> Result<Handle> {
+    let captured = command.stdout_capture().stderr_capture().unchecked();
+    captured.start().with_context(|| {
+        format!("cannot start {}; `cargo xtask test` installs the tools", describe(command))
+    })
+}
+
+fn successful(command: &Expression, output: Output) -> Result<Vec<u8>> {
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "{} ended with {}\n{complaint:.4000}",
+        describe(command),
+        output.status
+    );
+    Ok(output.stdout)
+}
+
+/// The program and its arguments. `duct` shows them only amid all the bytes of standard input.
+fn describe(command: &Expression) -> String {
+    let whole = format!("{command:?}");
+    let arguments = whole.rsplit_once("Cmd([").and_then(|(_, rest)| rest.split_once("])"));
+    format!("`{:.400}`", arguments.map_or(&*whole, |(list, _)| list).replace(['"', ','], ""))
+}
