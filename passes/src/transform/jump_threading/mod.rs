@@ -140,12 +140,14 @@ impl Planner<'_, '_> {
     fn search(&mut self, joins_left: usize) -> Option<Plan> {
         let (head, length) = (self.trail.top(), self.trail.len());
         let edges = self.function.edge_count(head);
-        if edges < 2 || length > LONGEST_CHAIN || !self.context.work.spend(edges) {
+        if edges < 2
+            || self.flow.is_header(head)
+            || length > LONGEST_CHAIN
+            || !self.context.work.spend(edges)
+        {
             return None;
         }
-        if self.flow.is_header(head) {
-            return None;
-        }
+
         let (mut threads, mut undecided) = (Vec::new(), SmallVec::<[_; 4]>::new());
         for (edge, source) in self.function.predecessors(head).into_iter().enumerate() {
             self.trail.push(self.function, source, edge, &mut self.context.work);
@@ -159,7 +161,14 @@ impl Planner<'_, '_> {
             }
             self.trail.truncate(length);
         }
-        if !threads.is_empty() {
+        if let Some(&(_, target)) = threads.first() {
+            let is_unanimous =
+                threads.len() == edges && threads.iter().all(|thread| thread.1 == target);
+            if is_unanimous && joins_left == MOST_INNER_JOINS {
+                let block = self.trail.blocks().next()?;
+                self.fold(block, target);
+                return None;
+            }
             return self.plan(threads);
         }
         undecided.into_iter().find_map(|(edge, source)| {

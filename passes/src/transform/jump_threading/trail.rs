@@ -186,21 +186,24 @@ impl Trail {
         self.stopped_at_phi = false;
         let branch = function.terminator(self.steps[0].block);
         let value = self.evaluate(function, function.operand(branch, 0), DEEPEST_QUESTION, work);
-        let number = function.unsigned(value)?;
-        let count = function.operand_count(branch);
+        let (count, number) = (function.operand_count(branch), function.unsigned(value));
         let label = if function.op(branch) == Opcode::Br {
-            if number == 1 { 1 } else { 2 }
+            if number? == 1 { 1 } else { 2 }
         } else {
-            let mut cases = (2..count).step_by(2);
-            let are_numbers = work.spend(count / 8)
-                && cases
-                    .clone()
-                    .all(|case| function.op(function.operand(branch, case)) == Opcode::Int);
-            are_numbers.then(|| {
-                cases
-                    .find(|&case| function.operand(branch, case) == value)
-                    .map_or(1, |case| case + 1)
-            })?
+            work.spend(count / 8).then_some(())?;
+            let mut label = 1;
+            for case in (2..count).step_by(2) {
+                let constant = function.operand(branch, case);
+                let is_taken = match function.unsigned(constant)? {
+                    listed if let Some(number) = number => listed == number,
+                    _ => self.implied(function, IntPredicate::EQ, value, constant, work)?,
+                };
+                if is_taken {
+                    label = case + 1;
+                    break;
+                }
+            }
+            label
         };
         Some(function.edge_block(function.use_at(branch, label)))
     }
@@ -217,12 +220,8 @@ impl Trail {
         if op.is_constant() {
             return value;
         }
-        for &fact in &self.facts {
-            match fact {
-                Fact::Holds(known, truth) if known == value => return function.bool(truth),
-                Fact::Equals(known, constant) if known == value => return constant,
-                _ => {}
-            }
+        if let Some(constant) = self.tested_as(function, value) {
+            return constant;
         }
         if op == Opcode::Phi {
             let at = self.blocks().position(|block| block == function.block_of(value));
@@ -239,15 +238,14 @@ impl Trail {
         if depth == 0 || !is_evaluated(op) || !work.spend(1) {
             return value;
         }
+        if op == Opcode::Freeze {
+            // Folding may give a number for what is really poison, and the freeze may pick another.
+            return self.literal(function, function.operand(value, 0)).unwrap_or(value);
+        }
         let mut operands = [Value::NONE; 3];
         let operands = &mut operands[..function.operand_count(value)];
         for (index, operand) in operands.iter_mut().enumerate() {
             *operand = self.evaluate(function, function.operand(value, index), depth - 1, work);
-        }
-        if op == Opcode::Freeze {
-            // Only a literal: that a branch tested a value does not make all its bits defined.
-            let literal = self.literal(function, function.operand(value, 0));
-            return literal.unwrap_or(value);
         }
         if let Some(simpler) = simplify(function, value, operands) {
             return if operands.contains(&simpler) {
@@ -268,12 +266,27 @@ impl Trail {
         value
     }
 
-    /// The integer that `value` is through PHIs alone.
-    fn literal(&self, function: &Function, value: Value) -> Option<Value> {
+    /// The constant that a branch found `value` to be. Branching on undef or poison is undefined
+    /// behaviour, so the value is well defined too.
+    #[inline]
+    fn tested_as(&self, function: &mut Function, value: Value) -> Option<Value> {
+        self.facts.iter().find_map(|&fact| match fact {
+            Fact::Holds(known, truth) if known == value => Some(function.bool(truth)),
+            Fact::Equals(known, constant) if known == value => Some(constant),
+            _ => None,
+        })
+    }
+
+    /// The integer that `value` is through PHIs and tests alone.
+    fn literal(&self, function: &mut Function, value: Value) -> Option<Value> {
         let translated = self.steps.array_windows().fold(value, |value, [step, before]| {
             function.translate(value, step.block, before.edge)
         });
-        (function.op(translated) == Opcode::Int).then_some(translated)
+        let known = self
+            .tested_as(function, value)
+            .or_else(|| self.tested_as(function, translated))
+            .unwrap_or(translated);
+        (function.op(known) == Opcode::Int).then_some(known)
     }
 
     /// The outcome of a comparison, if an earlier one settles it.
