@@ -113,7 +113,8 @@ impl Function {
         self.blocks.push(BlockNode {
             label,
             first: none,
-            last: none, last_phi: none,
+            last: none,
+            last_phi: none,
             previous: nowhere,
             next: nowhere,
             is_pinned: false,

@@ -417,7 +417,8 @@ impl Function {
     /// The instructions after the PHIs, without debug records.
     #[inline]
     pub fn body(&self, block: Block) -> impl Iterator<Item = Value> + Clone {
-        std::iter::successors(self.after_phis(block), |&at| self.next(at)).filter(|&at| self.op(at) != Opcode::Debug)
+        std::iter::successors(self.after_phis(block), |&at| self.next(at))
+            .filter(|&at| self.op(at) != Opcode::Debug)
     }
 
     /// Whether `block` is entered by unwinding.

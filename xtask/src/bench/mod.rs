@@ -14,7 +14,7 @@ use phid_harness::llvm::Llvm;
 use phid_harness::process;
 
 use crate::corpus::modules::Variant;
-use crate::corpus::projects::{LUA, Project, REGEX, ROCKSDB, SQLITE};
+use crate::corpus::projects::{LUA, Project, REGEX, ROCKSDB, SQLITE, ZSTD};
 use crate::daemon::{Daemon, count};
 use crate::workspace::Binary;
 use race::{Runner, Track, median};
@@ -134,10 +134,9 @@ impl Bench {
         let distance = |path: &PathBuf| {
             fs::metadata(path).map_or(u64::MAX, |file| file.len().abs_diff(SMALL_BYTES))
         };
-        let path =
-            Variant::ssa(&LUA).modules()?.into_iter().min_by_key(distance).context("no module")?;
-        let name =
-            format!("lua {}", path.with_extension("c").file_name().unwrap_or_default().display());
+        let modules = [Variant::ssa(&LUA).modules()?, Variant::ssa(&ZSTD).modules()?].concat();
+        let path = modules.into_iter().min_by_key(distance).context("no module")?;
+        let name = path.with_extension("c").file_name().unwrap_or_default().display().to_string();
         heading("A small module", AGAINST_OPT);
         let phid = self.phid(&path, &[]);
         self.against_opt(
@@ -165,7 +164,7 @@ impl Bench {
         let megabytes = fs::metadata(path)?.len() as f64 / 1e6;
         for (state, ours) in states.iter().zip(ours) {
             println!(
-                "| {name}, {megabytes:.1} MB | {state} | {ours:.1} ms | {peer:.0} ms | {:.1}x | {bare:.0} ms | {:.1}x | {copy:.1} ms |",
+                "| {name}, {megabytes:.2} MB | {state} | {ours:.1} ms | {peer:.0} ms | {:.1}x | {bare:.0} ms | {:.1}x | {copy:.1} ms |",
                 peer / ours,
                 bare / ours,
             );

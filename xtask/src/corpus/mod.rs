@@ -121,7 +121,9 @@ fn check_module(daemon: &Daemon, variant: Variant, input: &Path) -> Result<Check
     variant.llvm.verify(&output)?;
     if variant.debug {
         // Compilers give slightly different code with -g, so strip this very module instead.
-        let strip = |module: &[u8]| variant.llvm.opt(module, &["-strip-debug"]);
+        // The second step drops the declarations of debug intrinsics, which the first leaves.
+        let steps = ["-strip-debug", "-passes=strip-dead-prototypes"];
+        let strip = |module: &[u8]| variant.llvm.opt(module, &steps);
         let stripped = tempfile::Builder::new().suffix(".ll").tempfile()?;
         fs::write(&stripped, strip(&fs::read(input)?)?)?;
         let (without, _) = daemon.optimize(stripped.path())?;
