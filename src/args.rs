@@ -14,6 +14,8 @@ use phid_client::Location;
 pub enum Command {
     /// Optimise modules of text IR or bitcode
     Opt(Opt),
+    /// Say what the passes do to each function, and what they refuse to do
+    Explain(Explain),
     /// Run the daemon in the foreground
     Serve(Serve),
     /// Start the daemon in the background
@@ -52,24 +54,53 @@ pub struct Opt {
     /// Write bitcode, whatever the input and the output's name
     #[arg(long, conflicts_with = "text")]
     pub bitcode: bool,
-    /// Passes to run, separated by commas (also `-passes=`) [default: default]
-    #[arg(short, long, value_name = "LIST")]
-    pub passes: Option<String>,
-    /// Use this target's cost model, not the module's (also `-mtriple=`)
-    #[arg(long, value_name = "TRIPLE", alias = "mtriple")]
-    pub target: Option<String>,
+    #[command(flatten)]
+    pub work: Work,
     /// Use at most this many threads; 0 means all
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<u32>,
-    /// Neither read nor write the cache
-    #[arg(long)]
-    pub no_cache: bool,
     /// Use only these cache layers: results, dominators, unsafe-sets
     #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "no_cache")]
     pub cache_layers: Option<Vec<Layer>>,
     /// Write the counts of functions, rewrites and cache hits as JSON
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub report: Option<Location>,
+}
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct Explain {
+    /// The input file; `-` is standard input
+    #[arg(value_name = "IN", default_value = "-", value_hint = ValueHint::FilePath)]
+    pub input: Location,
+    /// Explain only this function, and list all its remarks; may be repeated
+    #[arg(short, long, value_name = "NAME")]
+    pub function: Vec<OsString>,
+    /// Write a page with the graphs, and print only the totals
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub html: Option<Location>,
+    /// Print the remarks as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Print one line for each function, without remarks or diffs
+    #[arg(long, conflicts_with = "json")]
+    pub brief: bool,
+    #[command(flatten)]
+    pub work: Work,
+}
+
+// What `opt` and `explain` share.
+#[derive(Args)]
+pub struct Work {
+    /// Passes to run, separated by commas (also `-passes=`) [default: default]
+    #[arg(short, long, value_name = "LIST")]
+    pub passes: Option<String>,
+    /// Use this target's cost model, not the module's (also `-mtriple=`)
+    #[arg(long, value_name = "TRIPLE", alias = "mtriple")]
+    pub target: Option<String>,
+    /// Neither read nor write the cache
+    #[arg(long)]
+    pub no_cache: bool,
 }
 
 #[derive(Args)]

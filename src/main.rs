@@ -3,10 +3,12 @@
 mod allocator;
 mod args;
 mod daemon;
+mod explain;
 mod lists;
 mod messages;
 mod opt;
 mod plan;
+mod request;
 
 use std::process::ExitCode;
 use std::{env, io};
@@ -32,6 +34,7 @@ fn run(command: Command) -> Result<ExitCode> {
     let client = || anyhow::Ok(Client::new(load_config()?));
     match command {
         Command::Opt(args) => return block_on(opt::run(args, client()?)),
+        Command::Explain(args) => return block_on(explain::run(args, client()?)),
         Command::Status => return block_on(daemon::status(client()?)),
         Command::Cache(action) => return block_on(daemon::cache(action, client()?)),
         Command::Serve(args) => block_on(daemon::serve(args, load_config()?))?,

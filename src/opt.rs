@@ -7,17 +7,15 @@ use std::thread;
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use phid_client::{CacheLayers, Client, Counts, Error, Location, Options, Report};
-use phid_passes::Pipeline;
-use phid_passes::cost::Target;
+use phid_client::{Client, Counts, Error, Location, Report};
 use serde_json::json;
 
 use crate::args::Opt;
 use crate::plan::{Item, plan};
-use crate::{daemon, messages};
+use crate::{messages, request};
 
 pub async fn run(args: Opt, client: Client) -> Result<ExitCode> {
-    let mut options = options(&args)?;
+    let mut options = request::options(&args.work, args.cache_layers.as_deref())?;
     let items = plan(&args)?;
     let jobs = args.jobs.unwrap_or(client.config().jobs);
     let at_once = match (items.len() as u32, jobs) {
@@ -27,7 +25,7 @@ pub async fn run(args: Opt, client: Client) -> Result<ExitCode> {
         (files, jobs) => files.min(jobs),
     };
     options.jobs = jobs / at_once;
-    connect(&client).await?;
+    request::connect(&client).await?;
 
     let progress = progress_bar(items.len());
     let (client, options) = (&client, &options);
@@ -64,36 +62,6 @@ pub async fn run(args: Opt, client: Client) -> Result<ExitCode> {
         anyhow::bail!("{failed} of {} inputs failed", items.len());
     }
     Ok(ExitCode::from(u8::from(failed > 0)))
-}
-
-/// Checks the names here, so that a typo is reported once and starts no daemon.
-fn options(args: &Opt) -> Result<Options> {
-    args.passes.as_deref().map(Pipeline::parse).transpose()?;
-    args.target.as_deref().map(Target::from_triple).transpose()?;
-    let layers = args.cache_layers.as_deref();
-    let layers = layers.or(args.no_cache.then_some(&[]));
-    Ok(Options {
-        passes: args.passes.clone(),
-        target: args.target.clone(),
-        cache_layers: layers.map(|layers| CacheLayers {
-            names: layers.iter().map(|layer| layer.name().to_owned()).collect(),
-        }),
-        ..Options::default()
-    })
-}
-
-/// Does without a daemon if none can be started, since only the cache is lost.
-async fn connect(client: &Client) -> Result<()> {
-    match client.connect().await {
-        Err(error @ Error::Start(..)) => {
-            let error = anyhow::Error::from(error);
-            messages::warning(format_args!("{error:#}; working without the cache"));
-            let stream = phid_daemon::serve_embedded(daemon::options(client.config()))?;
-            client.connect_over(stream).await;
-            Ok(())
-        }
-        result => Ok(result?),
-    }
 }
 
 /// indicatif draws nothing unless standard error is a terminal.

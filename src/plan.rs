@@ -106,7 +106,7 @@ fn identity(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
-fn same_file(a: &Location, b: &Location) -> bool {
+pub fn same_file(a: &Location, b: &Location) -> bool {
     let (Location::Path(a), Location::Path(b)) = (a, b) else {
         return false;
     };

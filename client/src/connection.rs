@@ -63,7 +63,7 @@ impl Client {
             match call(self.channel().await?).await {
                 Ok(answer) => return Ok(answer),
                 Err(status) if is_lost(&status) && attempts < ATTEMPTS => self.disconnect().await,
-                Err(status) => return Err(self.explain(status)),
+                Err(status) => return Err(self.error_for(status)),
             }
         }
     }
@@ -93,7 +93,7 @@ impl Client {
             {
                 Ok(None)
             }
-            Err(status) => Err(self.explain(status)),
+            Err(status) => Err(self.error_for(status)),
         }
     }
 
@@ -132,7 +132,7 @@ impl Client {
         endpoint.connect_with_connector_lazy(connector)
     }
 
-    fn explain(&self, status: Status) -> Error {
+    fn error_for(&self, status: Status) -> Error {
         match status.source() {
             Some(cause) => self.unreachable(cause),
             None => Error::Refused(status),

@@ -16,11 +16,13 @@ mod bitcode;
 mod config;
 mod connection;
 mod error;
+mod explain;
 mod input;
 mod launch;
 mod llvm;
 mod optimize;
 mod output;
+mod request;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -30,9 +32,13 @@ pub use connection::Client;
 pub use error::Error;
 pub use optimize::Format;
 pub use output::write;
+pub use phid_proto::printable;
+pub use phid_proto::v1::explanation::State;
+pub use phid_proto::v1::line::Kind;
 pub use phid_proto::v1::{
     CacheChange, CacheLayers, CacheUsage, CacheVerification, Counts, DaemonStatus, Diagnostic,
-    LayerCounts, Options, Report, Statistics,
+    Edge, ExplainOptions, Explanation, LayerCounts, Line, Options, Outline, Remark, Report,
+    Statistics,
 };
 
 /// Where a module comes from or goes to.

@@ -6,6 +6,7 @@
 mod admin;
 mod buffers;
 pub mod engine;
+mod explanation;
 mod files;
 mod lifecycle;
 mod optimizer;

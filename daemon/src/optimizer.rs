@@ -20,6 +20,10 @@ use crate::task::{Failure, Input, Settings, Task};
 const STALL: Duration = Duration::from_secs(60);
 /// What is reserved at first for a module of unstated length.
 const ASSUMED_BYTES: u64 = 32 << 20;
+/// Explaining holds each function twice over, line by line, and so counts as a larger module.
+const EXPLAIN_WEIGHT: u64 = 2;
+
+type Answer = BoxStream<'static, Result<OptimizeResponse, Status>>;
 
 pub struct Optimizer {
     pub state: Arc<State>,
@@ -38,30 +42,53 @@ impl Drop for CancelOnDrop {
 
 #[tonic::async_trait]
 impl v1::optimizer_server::Optimizer for Optimizer {
-    type OptimizeStream = BoxStream<'static, Result<OptimizeResponse, Status>>;
+    type OptimizeStream = Answer;
+    type ExplainStream = Answer;
 
     async fn optimize(
         &self,
         request: Request<Streaming<OptimizeRequest>>,
-    ) -> Result<Response<Self::OptimizeStream>, Status> {
+    ) -> Result<Response<Answer>, Status> {
+        self.serve(request.into_inner(), false).await
+    }
+
+    async fn explain(
+        &self,
+        request: Request<Streaming<OptimizeRequest>>,
+    ) -> Result<Response<Answer>, Status> {
+        self.serve(request.into_inner(), true).await
+    }
+}
+
+impl Optimizer {
+    async fn serve(
+        &self,
+        mut parts: Streaming<OptimizeRequest>,
+        explains: bool,
+    ) -> Result<Response<Answer>, Status> {
         let active = self.state.lifecycle.begin_request()?;
-        let mut parts = request.into_inner();
         let Some(RequestPart::Header(header)) = next_part(&mut parts).await? else {
             return Err(Status::invalid_argument("a header must come first"));
         };
         self.screen(&header)?;
+        if explains && header.output_file.is_some() {
+            return Err(Status::invalid_argument("`Explain` writes no `output_file`"));
+        }
         let options = header.options.unwrap_or_default();
         let settings = Settings::parse(&options)?;
 
         let scheduler = &self.state.scheduler;
         let stated = header.input_bytes;
-        let mut reservation = scheduler.reserve(stated.unwrap_or(ASSUMED_BYTES)).await;
+        let weight = if explains { EXPLAIN_WEIGHT } else { 1 };
+        let mut reservation = scheduler.reserve(weight * stated.unwrap_or(ASSUMED_BYTES)).await;
         let input = match (header.input_file, stated) {
             (Some(file), Some(len)) => Input::File(file, len),
             (Some(_), None) => {
                 return Err(Status::invalid_argument("`input_file` needs `input_bytes`"));
             }
-            (None, _) => Input::Received(self.receive(&mut parts, stated, &mut reservation).await?),
+            (None, _) => {
+                Input::Received(self.receive(&mut parts, stated, weight, &mut reservation).await?)
+            }
         };
 
         let cancel = CancelOnDrop::default();
@@ -69,6 +96,7 @@ impl v1::optimizer_server::Optimizer for Optimizer {
             settings,
             input,
             output_file: header.output_file,
+            explain: explains.then(|| header.explain.unwrap_or_default()),
             cancelled: Arc::clone(&cancel.0),
         };
         let state = Arc::clone(&self.state);
@@ -78,9 +106,8 @@ impl v1::optimizer_server::Optimizer for Optimizer {
         let (outcome, held) = scheduler.run(options.jobs as usize, work).await?;
 
         let answer: Vec<_> = match outcome {
-            Ok((chunks, report)) => {
-                let chunks = chunks.into_iter().map(Part::Chunk);
-                chunks.chain([Part::Report(report)]).map(Ok).collect()
+            Ok((parts, report)) => {
+                parts.into_iter().chain([Part::Report(report)]).map(Ok).collect()
             }
             Err(Failure::Module(diagnostic, status)) => {
                 vec![Ok(Part::Error(diagnostic)), Err(status)]
@@ -93,9 +120,7 @@ impl v1::optimizer_server::Optimizer for Optimizer {
         });
         Ok(Response::new(answer.boxed()))
     }
-}
 
-impl Optimizer {
     /// Turns away what can be judged from the header alone.
     fn screen(&self, header: &OptimizeHeader) -> Result<(), Status> {
         if header.input_file.is_some() || header.output_file.is_some() {
@@ -115,6 +140,7 @@ impl Optimizer {
         &self,
         parts: &mut Streaming<OptimizeRequest>,
         stated: Option<u64>,
+        weight: u64,
         reservation: &mut Reservation,
     ) -> Result<Buffer, Status> {
         let no_memory = |error| Status::resource_exhausted(format!("no memory: {error}"));
@@ -131,7 +157,7 @@ impl Optimizer {
                 return Err(misstated());
             }
             check_length(len)?;
-            self.state.scheduler.extend(reservation, len)?;
+            self.state.scheduler.extend(reservation, weight * len)?;
             module.append(&chunk).map_err(no_memory)?;
         }
         if stated.is_some_and(|stated| stated != module.bytes().len() as u64) {

@@ -5,22 +5,25 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
 use phid_cache::{Layer, Session};
 use phid_passes::Pipeline;
 use phid_passes::cost::Target;
+use phid_proto::v1::optimize_response::Part;
 use phid_proto::{CHUNK_BYTES, v1};
 use tonic::{Code, Status};
 use tracing::error;
 
 use crate::buffers::Buffer;
 use crate::state::State;
-use crate::{engine, files};
+use crate::{engine, explanation, files};
 
 pub struct Task {
     pub settings: Settings,
     pub input: Input,
     pub output_file: Option<v1::FileRef>,
+    /// Set to answer with explanations, not with the new module.
+    pub explain: Option<v1::ExplainOptions>,
     pub cancelled: Arc<AtomicBool>,
 }
 
@@ -65,7 +68,7 @@ impl Task {
     ///
     /// The output is kept until the end, so that a failure sends none of it and a client that is
     /// slow to read cannot hold up the pool.
-    pub fn run(self, state: &State) -> Result<(Vec<Bytes>, v1::Report), Failure> {
+    pub fn run(self, state: &State) -> Result<(Vec<Part>, v1::Report), Failure> {
         let input = match self.input {
             Input::Received(buffer) => buffer,
             Input::File(file, len) => files::read(&file, len, &state.buffers).map_err(unusable)?,
@@ -83,17 +86,14 @@ impl Task {
             cache: session.as_ref(),
             cancelled: &self.cancelled,
         };
-        let mut chunks = Vec::new();
         let mut output_bytes = 0;
-        let result = engine::optimize(&job, &mut |batch| {
-            output_bytes += batch.iter().map(|slice| slice.len()).sum::<usize>();
-            match &mut file {
-                Some(file) => file.write(batch)?,
-                None => batch.iter().for_each(|slice| append(&mut chunks, slice)),
-            }
-            Ok(())
-        });
-        let report = result.inspect_err(|_| state.statistics.record(None))?;
+        let result = match &self.explain {
+            Some(options) => explanation::explain(&job, options).map(|(messages, report)| {
+                (messages.into_iter().map(Part::Explanation).collect(), report)
+            }),
+            None => optimize(&job, file.as_mut(), &mut output_bytes),
+        };
+        let (parts, report) = result.inspect_err(|_| state.statistics.record(None))?;
         file.map_or(Ok(()), files::Output::finish).map_err(unusable)?;
 
         let counts = v1::Counts {
@@ -107,8 +107,25 @@ impl Task {
             target: report.target.name().to_owned(),
             warnings: report.warnings.into_iter().map(diagnostic).collect(),
         };
-        Ok((chunks.into_iter().map(BytesMut::freeze).collect(), report))
+        Ok((parts, report))
     }
+}
+
+fn optimize(
+    job: &engine::Job,
+    mut file: Option<&mut files::Output>,
+    output_bytes: &mut usize,
+) -> Result<(Vec<Part>, engine::Report), Failure> {
+    let mut chunks = Vec::new();
+    let report = engine::optimize(job, &mut |batch| {
+        *output_bytes += batch.iter().map(|slice| slice.len()).sum::<usize>();
+        match &mut file {
+            Some(file) => file.write(batch)?,
+            None => batch.iter().for_each(|slice| append(&mut chunks, slice)),
+        }
+        Ok(())
+    })?;
+    Ok((chunks.into_iter().map(|chunk| Part::Chunk(chunk.freeze())).collect(), report))
 }
 
 fn append(chunks: &mut Vec<BytesMut>, mut bytes: &[u8]) {

@@ -8,6 +8,7 @@ mod codec;
 mod context;
 pub mod cost;
 mod optimize;
+mod outline;
 mod pipeline;
 mod remarks;
 mod simplify;
@@ -17,6 +18,7 @@ mod whole_text;
 mod worklist;
 
 pub use optimize::{Analysis, AnalysisCache, Outcome, Settings, optimize_function};
+pub use outline::{BlockOutline, Outlined, Role, outline_function};
 pub use pipeline::{PASSES, Pass, Pipeline, UnknownPass};
 pub use remarks::Remark;
 pub use whole_text::{Optimized, choose_target, optimize_text};

@@ -1,11 +1,13 @@
 //! What the daemon and its clients agree on: the `phid.v1` API, and where to find each other.
 
+mod explanation;
 mod home;
 
 use std::fs::Metadata;
 use std::ops::AddAssign;
 use std::os::unix::fs::MetadataExt;
 
+pub use explanation::{MAX_TEXT_BYTES, printable};
 pub use home::Home;
 
 pub mod v1 {

@@ -4,10 +4,11 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 
 use futures_util::{future, stream};
-use phid_client::{Client, Config, Error, Options};
+use phid_client::{Client, Config, Error, ExplainOptions, Explanation, Kind, Options};
 use phid_proto::v1::optimize_request::Part::{self, Chunk, Header};
 use phid_proto::v1::optimizer_client::OptimizerClient;
 use phid_proto::v1::{FileRef, OptimizeHeader, OptimizeRequest, optimize_response};
+use prost::Message;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -16,7 +17,7 @@ use tonic_reflection::pb::v1::ServerReflectionRequest;
 use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 
-use crate::sandbox::{EXAMPLE, Expect, PHID, Sandbox, large_module};
+use crate::sandbox::{EXAMPLE, Expect, PHID, Sandbox, chain, large_module};
 
 async fn connect(url: String) -> Channel {
     Endpoint::new(url).unwrap().connect().await.unwrap()
@@ -33,6 +34,12 @@ async fn optimize(channel: &Channel, parts: Vec<Part>) -> Result<String, Status>
         }
     }
     Ok(String::from_utf8(module).unwrap())
+}
+
+fn config(sandbox: &Sandbox) -> Config {
+    let mut config = Config::default();
+    (config.dir, config.program) = (sandbox.home.clone(), PHID.into());
+    config
 }
 
 fn file_ref(sandbox: &Sandbox, name: &str) -> FileRef {
@@ -154,9 +161,7 @@ async fn health_and_reflection_answer() {
 #[tokio::test]
 async fn the_library_starts_a_daemon_queues_for_memory_and_outlives_a_restart() {
     let sandbox = Sandbox::new();
-    let mut config = Config::default();
-    config.dir = sandbox.home.clone();
-    config.program = PHID.into();
+    let mut config = config(&sandbox);
     config.request_memory = 1 << 20;
     let (client, options) = (Client::new(config), Options::default());
 
@@ -170,4 +175,84 @@ async fn the_library_starts_a_daemon_queues_for_memory_and_outlives_a_restart() 
     assert_eq!(report.counts.unwrap().cached, 2000);
     let error = client.optimize("\n\ndefine", &options).await.unwrap_err();
     assert!(matches!(error, Error::Module(at) if at.line == 3));
+}
+
+#[tokio::test]
+async fn a_huge_explanation_comes_in_small_messages_that_merge() {
+    const BLOCKS: usize = 50_000;
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    let channel = connect(format!("http://{}", server.address)).await;
+    // One line alone is larger than a message may be.
+    let long = format!(
+        "define i32 @long() {{\n  %{} = add i32 1, 2\n  ret i32 0\n}}\n",
+        "x".repeat(5 << 20)
+    );
+    let module = chain(BLOCKS) + &long;
+
+    let explain = ExplainOptions { outlines: true, ..Default::default() };
+    let header = Header(OptimizeHeader { explain: Some(explain.clone()), ..Default::default() });
+    let chunks = module.as_bytes().chunks(1 << 20).map(|c| Chunk(c.to_vec().into()));
+    let parts = [header].into_iter().chain(chunks).map(|part| OptimizeRequest { part: Some(part) });
+    let requests = stream::iter(parts.collect::<Vec<_>>());
+    let mut answers = OptimizerClient::new(channel).explain(requests).await.unwrap().into_inner();
+    let mut merged = Vec::<Explanation>::new();
+    while let Some(answer) = answers.message().await.unwrap() {
+        assert!(answer.encoded_len() < 1 << 20);
+        if let Some(optimize_response::Part::Explanation(mut part)) = answer.part {
+            if std::mem::take(&mut part.is_continuation) {
+                merged.last_mut().unwrap().merge(&*part.encode_to_vec()).unwrap();
+            } else {
+                merged.push(part);
+            }
+        }
+    }
+    assert!(merged[0].encoded_len() > 4 << 20);
+    assert_eq!(merged[0].remarks.iter().filter(|r| r.pass == "phi-cycles").count(), BLOCKS);
+    let before = merged[0].before.as_ref().unwrap();
+    assert_eq!((before.edges.len(), before.dominators.len()), (BLOCKS, BLOCKS));
+    assert!(merged[1].before.as_ref().unwrap().lines[1].text.ends_with("xx…"));
+
+    let (client, options) = (Client::new(config(&sandbox)), Options::default());
+    let (whole, report) = client.explain(module, &options, &explain).await.unwrap();
+    assert!(whole == merged);
+    assert_eq!(report.counts.unwrap().cached, 2);
+}
+
+#[tokio::test]
+async fn outlines_hold_the_graph_the_dominators_and_the_unsafe_sets() {
+    let sandbox = Sandbox::new();
+    let (client, options) = (Client::new(config(&sandbox)), Options::default());
+    // The text order is not the order of execution.
+    let module = "define i32 @f(i32 %n, ptr %p) {
+entry:
+  br label %loop
+exit:
+  ret i32 %sum
+dead:
+  br label %exit
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %next = add i32 %i, 1
+  %v = load i32, ptr %p
+  %sum = add i32 %v, %next
+  switch i32 %sum, label %loop [ i32 1, label %exit i32 2, label %exit ]
+}";
+    let explain = ExplainOptions { outlines: true, functions: vec!["@f".into()] };
+    let (functions, _) = client.explain(module, &options, &explain).await.unwrap();
+    let outline = functions[0].before.as_ref().unwrap();
+    let mut edges: Vec<_> = outline.edges.iter().map(|e| (e.from, e.to, e.back)).collect();
+    edges.sort_unstable();
+    assert_eq!(edges, [(0, 3, false), (2, 1, false), (3, 1, false), (3, 3, true)]);
+    let tree: Vec<_> = outline.dominators.iter().map(|edge| (edge.from, edge.to)).collect();
+    assert_eq!(tree, [(3, 1), (0, 3)]);
+    let kinds: Vec<_> = outline.lines[6..].iter().map(|line| line.kind()).collect();
+    use Kind::*;
+    assert_eq!(kinds, [Label, Phi, Safe, Unsafe, Unsafe, Terminator]);
+
+    let (functions, _) = client.explain(module, &options, &Default::default()).await.unwrap();
+    assert!(functions[0].before.is_none());
+    let explain = ExplainOptions { functions: vec!["g".into()], ..explain };
+    let missing = client.explain(module, &options, &explain).await;
+    assert!(matches!(missing, Err(Error::Refused(status)) if status.code() == Code::NotFound));
 }

@@ -6,5 +6,7 @@ mod bitcode;
 mod caching;
 mod commands;
 mod daemon;
+mod explain;
 mod files;
+mod page;
 mod sandbox;

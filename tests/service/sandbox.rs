@@ -174,6 +174,33 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// A function `@chain` of `blocks` blocks and one more, in which phi-cycles removes each PHI.
+pub fn chain(blocks: usize) -> String {
+    let mut text = String::from("define i32 @chain(i32 %v0) {\nb0:\n");
+    for n in 1..=blocks {
+        let last = n - 1;
+        writeln!(text, "  br label %b{n}\nb{n}:\n  %v{n} = phi i32 [ %v{last}, %b{last} ]")
+            .unwrap();
+    }
+    text + &format!("  ret i32 %v{blocks}\n}}\n")
+}
+
+/// Names that would be markup, or would steer a terminal, if they were not kept as text.
+pub const HOSTILE: &[u8] = b"@\"g\x1b[2J\xfe\" = global i32 0
+define i32 @\"</script><img src=x>&amp;'\\22\\1B[31m\\C2\\9B\\E2\\80\\AE\\FF\"(i32 %\"<b>\x07\") {
+\"<!--\x1b\":
+  %\"<i>\xff\" = alloca i32
+  store i32 %\"<b>\x07\", ptr %\"<i>\xff\"
+  br label %\"'><img src=y>\"
+\"'><img src=y>\":
+  %v = load i32, ptr %\"<i>\xff\"
+  store i32 %v,\tptr @\"g\x1b[2J\xfe\"
+  ret i32 %v
+}
+";
+/// How phid writes the name of the function in [`HOSTILE`].
+pub const HOSTILE_NAME: &str = r#"</script><img src=x>&amp;'"\1B[31m\C2\9B\E2\80\AE\FF"#;
+
 /// A module of distinct functions, of about 330 bytes each, that the default pipeline changes.
 pub fn large_module(functions: usize) -> String {
     let mut module = String::from("target triple = \"x86_64-unknown-linux-gnu\"\n");

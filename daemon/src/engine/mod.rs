@@ -1,6 +1,8 @@
 //! Optimises one module: its functions in parallel, through the cache, with the output streamed in
 //! order while later functions are still being worked on.
 
+mod answers;
+mod explain;
 mod keys;
 mod output;
 mod report;
@@ -13,9 +15,11 @@ use std::sync::atomic::AtomicBool;
 
 use phid_cache::Session;
 use phid_ir::Module;
+use phid_passes::Pipeline;
 use phid_passes::cost::Target;
-use phid_passes::{Pipeline, Settings, choose_target};
 
+use self::answers::Answers;
+pub use self::explain::{Explained, explain};
 use self::output::Output;
 pub use self::report::{Diagnostic, Error, Report};
 use self::worker::Worker;
@@ -33,17 +37,22 @@ pub struct Job<'a> {
     pub cancelled: &'a AtomicBool,
 }
 
+impl<'a> Job<'a> {
+    pub fn index(&self) -> Result<Module<'a>, Error> {
+        Module::index(self.text).map_err(|error| Error::in_text(self.text, &error))
+    }
+}
+
 /// Takes the next pieces of the output.
 pub type Sink<'a> = dyn FnMut(&[&[u8]]) -> io::Result<()> + Send + 'a;
 
 /// Runs on the current rayon pool. After an error, what `sink` was given must be thrown away.
 /// If several functions are at fault, the error is that of the first.
 pub fn optimize(job: &Job, sink: &mut Sink) -> Result<Report, Error> {
-    let module = Module::index(job.text).map_err(|error| Error::in_text(job.text, &error))?;
-    let target = choose_target(job.target, &module);
-    let settings = Settings { pipeline: job.pipeline, target, explain: false, verify_each: false };
-    let worker = Worker::new(job, &module, settings);
-    let output = Output::new(&module, worker.labels(), Report::new(target), sink);
+    let module = job.index()?;
+    let answers = Answers::new(job, &module, false);
+    let worker = Worker::new(&answers);
+    let output = Output::new(&module, worker.labels(), Report::new(answers.settings.target), sink);
 
     let batches = batches(&module);
     if let [only] = &batches[..] {

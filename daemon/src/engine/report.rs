@@ -3,9 +3,12 @@
 use std::io;
 use std::ops::Range;
 
+use phid_cache::Origin;
 use phid_ir::{ErrorKind, Location};
 use phid_passes::PASSES;
 use phid_passes::cost::Target;
+
+use super::stored::Stored;
 
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -39,6 +42,26 @@ impl Report {
             target,
             warnings: Vec::new(),
         }
+    }
+
+    pub(super) fn count(&mut self, stored: &Stored, origin: Origin) {
+        self.functions += 1;
+        match origin {
+            Origin::Cached => self.cached += 1,
+            Origin::Computed => self.optimized += 1,
+        }
+        self.optnone += u64::from(stored.is_optnone);
+        if stored.body.is_some() {
+            self.changed += 1;
+            for (total, count) in self.passes.iter_mut().zip(stored.rewrites) {
+                total.1 += u64::from(count);
+            }
+        }
+    }
+
+    pub(super) fn count_skipped(&mut self) {
+        self.functions += 1;
+        self.skipped += 1;
     }
 
     /// Adds the counts of a part of the module.

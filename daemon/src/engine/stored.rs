@@ -3,15 +3,19 @@
 //!
 //! A function that stays as it is takes one byte of flags. A changed one goes on with its rewrites
 //! by pass, its moved labels, and its body.
+//!
+//! An explained result is that without the body, and then the remarks and the two outlines.
 
 use bytes::{Buf, BufMut, Bytes};
-use phid_passes::{Outcome, PASSES};
+use phid_passes::{BlockOutline, Outcome, Outlined, PASSES, Remark, Role};
+
+use super::Explained;
 
 const OPTNONE: u8 = 1;
 const CHANGED: u8 = 2;
 const CALLS_DEBUG_VALUE: u8 = 4;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Stored {
     pub is_optnone: bool,
     pub calls_debug_value: bool,
@@ -53,4 +57,81 @@ pub(super) fn decode(mut bytes: Bytes) -> Stored {
         stored.body = Some(bytes);
     }
     stored
+}
+
+pub(super) fn encode_explained(Outlined { mut outcome, before, after }: Outlined) -> Vec<u8> {
+    if let Some(printed) = &mut outcome.printed {
+        printed.body.clear();
+    }
+    let mut bytes = Vec::new();
+    put_text(&mut bytes, &encode(&outcome));
+    put_list(&mut bytes, &outcome.remarks, |bytes, remark| {
+        bytes.extend([remark.pass as u8, remark.fired.into()]);
+        for text in [&remark.message, &remark.block, &remark.subject, &remark.related] {
+            put_text(bytes, text);
+        }
+    });
+    for outline in [before, after] {
+        put_list(&mut bytes, &outline, |bytes, block| {
+            put_text(bytes, &block.name);
+            put_list(bytes, block.idom.as_slice(), |bytes, &idom| bytes.put_u32_le(idom));
+            put_list(bytes, &block.successors, |bytes, &(target, is_back)| {
+                bytes.put_u32_le(target);
+                bytes.put_u8(is_back.into());
+            });
+            put_list(bytes, &block.instructions, |bytes, (role, text)| {
+                bytes.put_u8(*role as u8);
+                put_text(bytes, text);
+            });
+        });
+    }
+    bytes
+}
+
+/// Passes each canonical text through `fill`. The function's name is not stored.
+pub(super) fn decode_explained(
+    mut bytes: Bytes,
+    fill: &dyn Fn(&[u8]) -> Vec<u8>,
+) -> (Stored, Explained) {
+    let stored = decode(get_text(&mut bytes));
+    let text = |bytes: &mut Bytes| fill(&get_text(bytes));
+    let remarks = get_list(&mut bytes, |bytes| Remark {
+        pass: bytes.get_u8().into(),
+        fired: bytes.get_u8() != 0,
+        message: text(bytes),
+        block: text(bytes),
+        subject: text(bytes),
+        related: text(bytes),
+    });
+    let [before, after] = [(); 2].map(|()| {
+        get_list(&mut bytes, |bytes| BlockOutline {
+            name: text(bytes),
+            idom: get_list(bytes, Bytes::get_u32_le).pop(),
+            successors: get_list(bytes, |bytes| (bytes.get_u32_le(), bytes.get_u8() != 0)),
+            instructions: get_list(bytes, |bytes| {
+                (Role::ALL[usize::from(bytes.get_u8())], text(bytes))
+            }),
+        })
+    });
+    let is_optnone = stored.is_optnone;
+    (stored, Explained { is_optnone, remarks, before, after, ..Explained::default() })
+}
+
+fn put_text(bytes: &mut Vec<u8>, text: &[u8]) {
+    bytes.put_u32_le(text.len() as u32);
+    bytes.extend_from_slice(text);
+}
+
+fn get_text(bytes: &mut Bytes) -> Bytes {
+    let len = bytes.get_u32_le();
+    bytes.split_to(len as usize)
+}
+
+fn put_list<T>(bytes: &mut Vec<u8>, items: &[T], put: impl Fn(&mut Vec<u8>, &T)) {
+    bytes.put_u32_le(items.len() as u32);
+    items.iter().for_each(|item| put(bytes, item));
+}
+
+fn get_list<T>(bytes: &mut Bytes, get: impl Fn(&mut Bytes) -> T) -> Vec<T> {
+    (0..bytes.get_u32_le()).map(|_| get(bytes)).collect()
 }

@@ -1,0 +1,121 @@
+//! One call of the `Optimizer` service: a module out, and its answer back.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::{iter, process};
+
+use bytes::Bytes;
+use futures_util::stream;
+use phid_proto::CHUNK_BYTES;
+use phid_proto::v1::optimize_request::Part as RequestPart;
+use phid_proto::v1::optimize_response::Part;
+use phid_proto::v1::optimizer_client::OptimizerClient;
+use phid_proto::v1::{FileRef, OptimizeHeader, OptimizeRequest};
+use tonic::Status;
+use tonic::transport::Channel;
+
+use crate::input::Input;
+use crate::output::Output;
+use crate::{Client, Diagnostic, Error, ExplainOptions, Explanation, Options, Report, launch};
+
+/// How the daemon gets the module.
+pub(crate) enum Module<'a> {
+    Streamed(Bytes),
+    Named(&'a Input),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Call<'a> {
+    /// The daemon writes the result straight into a draft of this output, if it has drafts.
+    Optimize(Option<&'a Output>),
+    Explain(&'a ExplainOptions),
+}
+
+pub(crate) struct Answer {
+    /// The result is in the draft if there is one, and else in the chunks.
+    pub draft: Option<File>,
+    pub chunks: Vec<Bytes>,
+    pub explanations: Vec<Explanation>,
+    pub report: Report,
+}
+
+impl Client {
+    pub(crate) async fn request(
+        &self,
+        module: &Module<'_>,
+        call: Call<'_>,
+        options: &Options,
+    ) -> Result<Answer, Error> {
+        let (text, input_bytes, input_file) = match module {
+            Module::Streamed(text) => (text.clone(), text.len() as u64, None),
+            Module::Named(input) => (Bytes::new(), input.metadata.len(), Some(&input.file)),
+        };
+        let (output, explain) = match call {
+            Call::Optimize(output) => (output, None),
+            Call::Explain(explain) => (None, Some(explain)),
+        };
+        let attempt = |channel| async {
+            // Each attempt gets its own, because the last one's daemon may still be writing.
+            let draft = output.and_then(Output::draft);
+            let header = OptimizeHeader {
+                options: Some(options.clone()),
+                input_bytes: Some(input_bytes),
+                input_file: input_file.map(refer_to).transpose()?,
+                output_file: draft.as_ref().map(refer_to).transpose()?,
+                client_build: launch::build(&self.config),
+                explain: explain.cloned(),
+            };
+            exchange(channel, header, text.clone(), draft).await
+        };
+        self.call(attempt).await?.map_err(Error::Module)
+    }
+}
+
+/// Names an open file by its descriptor, which works even for a file that has no other name.
+fn refer_to(file: &File) -> Result<FileRef, Status> {
+    let metadata = file.metadata();
+    let metadata = metadata.map_err(|error| Status::failed_precondition(error.to_string()))?;
+    Ok(FileRef {
+        path: format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd()).into(),
+        device: metadata.dev(),
+        inode: metadata.ino(),
+    })
+}
+
+async fn exchange(
+    channel: Channel,
+    header: OptimizeHeader,
+    mut text: Bytes,
+    draft: Option<File>,
+) -> Result<Result<Answer, Diagnostic>, Status> {
+    let explains = header.explain.is_some();
+    let chunks = iter::from_fn(move || {
+        let len = text.len().min(CHUNK_BYTES);
+        (len > 0).then(|| RequestPart::Chunk(text.split_to(len)))
+    });
+    let parts = iter::once(RequestPart::Header(header)).chain(chunks);
+    let messages: Vec<_> = parts.map(|p| OptimizeRequest { part: Some(p) }).collect();
+    let mut client = OptimizerClient::new(channel);
+    let messages = stream::iter(messages);
+    let answers =
+        if explains { client.explain(messages).await } else { client.optimize(messages).await };
+    let mut answers = answers?.into_inner();
+
+    let (mut chunks, mut explanations) = (Vec::new(), Vec::<Explanation>::new());
+    while let Some(message) = answers.message().await? {
+        match message.part {
+            Some(Part::Chunk(chunk)) => chunks.push(chunk),
+            Some(Part::Explanation(part)) => match explanations.last_mut() {
+                Some(last) if part.is_continuation => last.append(part),
+                _ => explanations.push(part),
+            },
+            Some(Part::Error(diagnostic)) => return Ok(Err(diagnostic)),
+            Some(Part::Report(report)) => {
+                return Ok(Ok(Answer { draft, chunks, explanations, report }));
+            }
+            None => {}
+        }
+    }
+    Err(Status::unavailable("the answer ended without a report"))
+}

@@ -1,0 +1,39 @@
+//! What `phid opt` and `phid explain` both do before their first request.
+
+use anyhow::Result;
+use phid_cache::Layer;
+use phid_client::{CacheLayers, Client, Error, Options};
+use phid_passes::Pipeline;
+use phid_passes::cost::Target;
+
+use crate::args::Work;
+use crate::{daemon, messages};
+
+/// Checks the names here, so that a typo is reported once and starts no daemon.
+pub fn options(args: &Work, layers: Option<&[Layer]>) -> Result<Options> {
+    args.passes.as_deref().map(Pipeline::parse).transpose()?;
+    args.target.as_deref().map(Target::from_triple).transpose()?;
+    let layers = layers.or(args.no_cache.then_some(&[]));
+    Ok(Options {
+        passes: args.passes.clone(),
+        target: args.target.clone(),
+        cache_layers: layers.map(|layers| CacheLayers {
+            names: layers.iter().map(|layer| layer.name().to_owned()).collect(),
+        }),
+        ..Options::default()
+    })
+}
+
+/// Does without a daemon if none can be started, since only the cache is lost.
+pub async fn connect(client: &Client) -> Result<()> {
+    match client.connect().await {
+        Err(error @ Error::Start(..)) => {
+            let error = anyhow::Error::from(error);
+            messages::warning(format_args!("{error:#}; working without the cache"));
+            let stream = phid_daemon::serve_embedded(daemon::options(client.config()))?;
+            client.connect_over(stream).await;
+            Ok(())
+        }
+        result => Ok(result?),
+    }
+}
