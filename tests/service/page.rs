@@ -90,6 +90,13 @@ const until = (done) => new Promise((resolve) => {
 });
 await until(() => one(".on .graph[width]"));
 const seen = [one("h2").textContent, one(".on .graph").getBoundingClientRect().height > 0];
+const width = () => one(".on .graph").getAttribute("width");
+const unzoomed = width();
+one("[title='Zoom in']").click();
+seen.push(Math.round((100 * width()) / unzoomed));
+one("select").value = "changed";
+one("select").dispatchEvent(new Event("change"));
+seen.push(one("p#shown").textContent);
 one("input").value = "SCRIPT";
 one("input").dispatchEvent(new Event("input"));
 seen.push(one("p#shown").textContent);
@@ -113,5 +120,5 @@ fn works_in_a_browser() {
     let output = sandbox.command("chromium", args).output().expect("chromium runs");
     let document = String::from_utf8(output.stdout).unwrap();
     let title = document.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
-    assert_eq!(title.unwrap().0, "@clamp|true|1 of 4 shown|2|2|0");
+    assert_eq!(title.unwrap().0, "@clamp|true|125|2 of 4 shown|1 of 4 shown|2|2|0");
 }
