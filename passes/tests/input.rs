@@ -46,6 +46,15 @@ fn a_value_or_block_may_share_the_name_of_a_type() {
 }
 
 #[test]
+fn a_label_that_starts_with_a_digit_is_quoted_when_used() {
+    let output = optimize(
+        "define i32 @f(i1 %c) {\n0a: %s = alloca i32\n store i32 1, ptr %s\n br i1 %c, label %b, label %c.\n\
+         b: store i32 2, ptr %s\n br label %c.\nc.: %v = load i32, ptr %s\n ret i32 %v }",
+    );
+    assert!(llvm_accepts(22, &output) && output.contains("%\"0a\""), "{output}");
+}
+
+#[test]
 fn strings_keep_bytes_that_look_like_slots_or_comments() {
     let call = "call void asm \"a;b \x01\x02 @g !0 #0 \\\n }\", \"\"()\n  ret";
     let output = optimize(&SLOT.replace("ret", call));

@@ -115,6 +115,13 @@ impl Parser<'_> {
                 self.function.place_block(block, previous);
             }
             self.function.node_mut(label).text = Span::new(at, at);
+            // `1a:` is a label, but `%1a` is no name.
+            if let Some(Name::Text(spelling)) = name
+                && self.cursor.text[at].is_ascii_digit()
+            {
+                let quoted = [b"\"", self.function.slice(spelling), b"\""].concat();
+                self.function.node_mut(label).name = Name::Text(self.function.add_text(&quoted));
+            }
             previous = block;
             while !self.instruction(block)?.is_terminator() {}
             while self.cursor.peek() == b'u' && self.cursor.eat_word("uselistorder") {
