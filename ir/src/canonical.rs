@@ -191,7 +191,9 @@ impl Canonical {
                     }
                 }
                 // A value or label may share a type's name. It then shares its slot too.
-                b'%' if !module.may_name_type(&text[at + 1..]) => {
+                b'%' if text.get(at + 1).is_some_and(|&next| slot::is_marker(next))
+                    || !module.may_name_type(&text[at + 1..]) =>
+                {
                     at += 1;
                     continue;
                 }

@@ -25,7 +25,8 @@ pub struct Context<'a> {
     pub(crate) pass: usize,
     /// By pass.
     pub(crate) rewrites: [u32; PASSES.len()],
-    pub(crate) remarks: Option<Vec<Remark>>,
+    /// Each with its subject.
+    pub(crate) remarks: Option<Vec<(Value, Remark)>>,
     /// What has been done to the function: with its input, this fixes its present state.
     pub(crate) history: Vec<u8>,
     cache: Option<&'a dyn AnalysisCache>,
@@ -152,14 +153,15 @@ impl<'a> Context<'a> {
         message: Vec<u8>,
         related: Option<Value>,
     ) {
-        self.remarks.get_or_insert_default().push(Remark {
+        let remark = Remark {
             pass: self.pass,
             fired,
             message,
             block: function.describe_block(function.block_of(subject)),
             subject: function.describe(subject),
             related: related.map(|related| function.describe(related)).unwrap_or_default(),
-        });
+        };
+        self.remarks.get_or_insert_default().push((subject, remark));
     }
 }
 

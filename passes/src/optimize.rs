@@ -89,8 +89,7 @@ pub(crate) fn optimize_keeping(
             run_pass(pass, &mut function, &mut context, settings)
         });
         outcome.rewrites = context.rewrites;
-        outcome.remarks = context.remarks.unwrap_or_default();
-        remarks::drop_repeats(&mut outcome.remarks);
+        outcome.remarks = remarks::drop_stale(&function, context.remarks.unwrap_or_default());
     }
     stage.set("printer");
     if function.has_use_lists() || outcome.rewrites.iter().any(|&count| count > 0) {

@@ -110,7 +110,7 @@ pub fn compare(function: &Function, predicate: IntPredicate, a: Value, b: Value)
         (Opcode::Int, Opcode::Int) => {
             Some(predicate.holds(function.unsigned(a).cmp(&function.unsigned(b))))
         }
-        (Opcode::Null, Opcode::Null) => None,
+        (Opcode::Int | Opcode::Null, Opcode::Null) | (Opcode::Null, Opcode::Int) => None,
         (Opcode::Int | Opcode::Null, _) => compare(function, predicate.swapped(), b, a),
         (_, Opcode::Int) if !predicate.is_equality() => {
             Range::full(function.ty(b).int_bits()?).decides(predicate, function.unsigned(b)?)

@@ -101,6 +101,8 @@ fn faults_are_found_where_llvm_finds_them_too() {
         ("%a = add i32 ^%nope, 1\nret void", "never defined"),
         ("%a = add i32 %x, 1\n^%a = add i32 %x, 2\nret void", "defined twice"),
         ("%a = add i64 ^%x, 1\nret void", "has the type `i64` here"),
+        ("%a = icmp eq i8** ^%c, null\nret void", "has the type `i8**` here"),
+        ("%a = add i32 %^\x01abc, 1\nret void", "binary data"),
         ("%a = add i32 %x ^1\nret void", "expected `,`"),
         ("%a = add i32 %x, ^1.5\nret void", "not a constant of the type"),
         ("%a = ^fadd i32 %x, %x\nret void", "floating-point operands"),

@@ -110,7 +110,6 @@ document.title = seen.join("|");
 </script>"#;
 
 #[test]
-#[ignore = "needs chromium"]
 fn works_in_a_browser() {
     let sandbox = Sandbox::new();
     let (page, _) = page(&sandbox, [EXAMPLE.as_bytes(), HOSTILE].concat(), "--passes mem2reg");

@@ -1,9 +1,11 @@
 //! Chores for working on phid. Run `cargo xtask --help`.
 
 mod bench;
+mod census;
 mod corpus;
 mod daemon;
 mod differential;
+mod speculation;
 mod tools;
 mod workspace;
 
@@ -19,6 +21,11 @@ enum Task {
     Corpus(corpus::Options),
     /// Optimise random programs, and check the output
     Differential(differential::Options),
+    /// Count rewrites, instructions and PHIs in the corpus, beside opt's
+    Census,
+    /// Measure the spec-phis pass
+    #[command(subcommand)]
+    SpecPhis(speculation::Options),
     /// Time phid beside opt, and print Markdown tables
     Bench(bench::Options),
 }
@@ -30,6 +37,8 @@ fn main() -> Result<()> {
         Task::Test => test(),
         Task::Corpus(options) => corpus::run(&options),
         Task::Differential(options) => differential::run(&options),
+        Task::Census => census::run(),
+        Task::SpecPhis(options) => speculation::run(&options),
         Task::Bench(options) => bench::run(&options),
     }
 }

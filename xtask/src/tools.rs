@@ -17,6 +17,7 @@ const PACKAGES: &[(&str, &str)] = &[
     ("llvm-14", "opt-14"),
     ("csmith", "csmith"),
     ("libcsmith-dev", "/usr/include/csmith/csmith.h"),
+    ("chromium", "chromium"),
     ("g++", "g++"),
     ("git", "git"),
     ("shellcheck", "shellcheck"),
@@ -24,6 +25,15 @@ const PACKAGES: &[(&str, &str)] = &[
 ];
 
 pub fn install_missing() -> Result<()> {
+    install(PACKAGES)
+}
+
+/// Installs those of `wanted`, listed as in [`PACKAGES`], that are missing.
+pub fn install(wanted: &[(&'static str, &str)]) -> Result<()> {
+    let missing = || -> Vec<&str> {
+        let absent = wanted.iter().filter(|(_, evidence)| !is_present(evidence));
+        absent.map(|&(package, _)| package).collect()
+    };
     let packages = missing();
     if packages.is_empty() {
         return Ok(());
@@ -46,11 +56,6 @@ pub fn install_missing() -> Result<()> {
         })?;
     ensure!(missing().is_empty(), "still missing after installing: {}", missing().join(" "));
     Ok(())
-}
-
-fn missing() -> Vec<&'static str> {
-    let absent = PACKAGES.iter().filter(|(_, evidence)| !is_present(evidence));
-    absent.map(|&(package, _)| package).collect()
 }
 
 fn is_present(evidence: &str) -> bool {

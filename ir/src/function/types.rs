@@ -244,18 +244,23 @@ impl Function {
     }
 
     /// Whether LLVM may take two types that we tell apart for one. It reads every typed pointer as
-    /// `ptr`, and sees through aliases.
+    /// `ptr`, and sees through aliases. Recurses no deeper than the parser did.
     #[cold]
     pub(crate) fn may_be_same_type(&self, a: Type, b: Type) -> bool {
-        let is_loose = |ty| {
-            let text = self.type_text(ty);
-            text.contains(&b'*') || text.starts_with(b"target") || text.starts_with(b"x86_mmx")
-        };
-        self.has_type_aliases
-            || a == Type::UNKNOWN
-            || b == Type::UNKNOWN
-            || is_loose(a)
-            || is_loose(b)
+        let structure = |ty| self.types.compound(ty).map(|compound| &compound.structure);
+        let number = |ty| structure(ty).map_or(0, |structure| structure.number);
+        let squeezed =
+            |ty| self.type_text(ty).into_iter().filter(|byte| !byte.is_ascii_whitespace());
+        match (self.type_kind(a), self.type_kind(b)) {
+            _ if a == b || self.has_type_aliases => true,
+            (TypeKind::Pointer, TypeKind::Pointer) => number(a) == number(b),
+            (TypeKind::Other, TypeKind::Other) => squeezed(a).eq(squeezed(b)),
+            (TypeKind::Named, _) => false,
+            _ => structure(a).zip(structure(b)).is_some_and(|(a, b)| {
+                (a.kind, a.number, a.parts.len()) == (b.kind, b.number, b.parts.len())
+                    && a.parts.iter().zip(&b.parts).all(|(&a, &b)| self.may_be_same_type(a, b))
+            }),
+        }
     }
 
     pub(crate) fn type_text(&self, ty: Type) -> Vec<u8> {

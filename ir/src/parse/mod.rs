@@ -23,6 +23,7 @@ struct Parser<'a> {
     current: Value,
     current_start: usize,
     nesting: usize,
+    module_has_aliases: bool,
 }
 
 impl Function {
@@ -47,8 +48,9 @@ impl Function {
             current: Value::NONE,
             current_start: 0,
             nesting: 0,
+            module_has_aliases: false,
         };
-        parser.function.has_type_aliases = parser.cursor.eat_word("aliases");
+        parser.module_has_aliases = parser.cursor.eat_word("aliases");
         parser.header()?;
         parser.body()?;
         parser.further_facts()?;
@@ -63,7 +65,7 @@ impl Parser<'_> {
         self.cursor.value_attributes(lex::is_type_word)?;
         self.function.result = Some(self.ty()?);
         let own = slot::facts(self.cursor.name()?);
-        self.function.facts = own & (Facts::OPTNONE | Facts::OPTSIZE | Facts::NULL_IS_VALID);
+        self.function.facts |= own & (Facts::OPTNONE | Facts::OPTSIZE | Facts::NULL_IS_VALID);
         self.cursor.expect(b'(')?;
         while self.cursor.peek() != b')' && !self.cursor.eat_word("...") {
             let ty = self.ty()?;

@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Parser;
 use crate::error::{Error, ErrorKind, Result};
 use crate::function::Span;
-use crate::{MAX_NESTING, Type, TypeKind, lex, slot};
+use crate::{Facts, MAX_NESTING, Type, TypeKind, lex, slot};
 
 /// LLVM's widest integer.
 const MAX_INT_BITS: u64 = 1 << 23;
@@ -33,6 +33,9 @@ impl Parser<'_> {
 
     fn other_type(&mut self) -> Result<Type> {
         let start = self.cursor.at;
+        if self.module_has_aliases && self.cursor.peek() == b'%' {
+            self.give_up_on_types();
+        }
         match self.cursor.peek() {
             b'%' => match self.cursor.name()? {
                 name @ [slot::PLAIN, ..] => Ok(Type::from_slot(slot::index(name))),
@@ -72,6 +75,12 @@ impl Parser<'_> {
                 Ok(ty)
             }
         }
+    }
+
+    /// Where one type may have two spellings, types cannot be checked, so no pass may run.
+    fn give_up_on_types(&mut self) {
+        self.function.has_type_aliases = true;
+        self.function.facts |= Facts::OPTNONE;
     }
 
     fn nested_type(&mut self) -> Result<Type> {
@@ -137,7 +146,7 @@ impl Parser<'_> {
         self.cursor.expect(b'(')?;
         let space = if self.cursor.peek() == b'"' {
             // The data layout says which number this stands for, so one type has two spellings.
-            self.function.has_type_aliases = true;
+            self.give_up_on_types();
             self.cursor
                 .string()?
                 .iter()

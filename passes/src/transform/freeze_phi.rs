@@ -42,7 +42,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
                     context.fired(
                         function,
                         freeze,
-                        "is not needed once the inputs of its PHI are well defined",
+                        "it is not needed once the inputs of its PHI are well defined",
                         doubtful,
                     );
                     function.replace(freeze, phi);

@@ -35,8 +35,8 @@ pub fn run(function: &mut Function, context: &mut Context) {
         let mut changed = false;
         for invoke in invokes {
             let reason = match function.facts_of(invoke).contains(Facts::NOUNWIND) {
-                true => "became a call, since it cannot throw",
-                false if only_resumes => "became a call, since its pad only resumes",
+                true => "it became a call, since it cannot throw",
+                false if only_resumes => "it became a call, since its pad only resumes",
                 false => continue,
             };
             if is_asynchronous {

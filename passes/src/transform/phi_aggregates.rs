@@ -124,7 +124,7 @@ fn rebuild_all(function: &mut Function, context: &mut Context, flow: &Flow) -> b
             context.fired(
                 function,
                 insert,
-                "only rebuilds an aggregate from its own fields",
+                "it only rebuilds an aggregate from its own fields",
                 Some(whole),
             );
             function.replace_and_sweep(insert, whole);

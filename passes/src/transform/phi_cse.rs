@@ -268,7 +268,7 @@ fn merge(function: &mut Function, context: &mut Context, flow: &Flow, classes: &
             continue;
         }
         if function.op(member) == Opcode::Phi {
-            context.fired(function, member, "always equals an earlier PHI", Some(leader));
+            context.fired(function, member, "it always equals an earlier PHI", Some(leader));
             function.restrict_flags(leader, function.flags(member));
         }
         orphans.extend(function.operands(member));

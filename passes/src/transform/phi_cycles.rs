@@ -97,7 +97,7 @@ fn replacement(
         }
         Some(value) => value,
     };
-    context.fired(function, phi, "always holds one value", Some(value));
+    context.fired(function, phi, "it always holds one value", Some(value));
     Some(value)
 }
 
@@ -176,7 +176,7 @@ fn collapse_webs(
         context.fired(
             function,
             phi,
-            "belongs to a web of PHIs that carries one value",
+            "it belongs to a web of PHIs that carries one value",
             Some(value),
         );
         function.replace_uses(phi, value);
@@ -254,7 +254,7 @@ fn erase_dead_webs(function: &mut Function, context: &mut Context, phis: &[Value
 
     let mut orphans = Vec::new();
     for &value in dead.iter().filter(|&&value| function.op(value) == Opcode::Phi) {
-        context.fired(function, value, "is never read", None);
+        context.fired(function, value, "it is never read", None);
     }
     for &value in &dead {
         orphans.extend(function.operands(value));

@@ -20,6 +20,9 @@ use crate::context::Context;
 use crate::cost::{Immediate, Operation};
 use crate::simplify::simplify;
 
+/// How many of a block's PHIs are searched for one that a new PHI would duplicate.
+const MOST_TWINS: usize = 256;
+
 pub fn run(function: &mut Function, context: &mut Context) {
     if !function.may_hold(Opcode::Phi) {
         return;
@@ -53,10 +56,12 @@ pub fn run(function: &mut Function, context: &mut Context) {
     }
 }
 
-/// It has an integer constant, and all its users come after it in its block.
+/// It has an integer constant, and all its users stand between the PHIs and the end of its block.
 fn is_candidate(function: &Function, phi: Value) -> bool {
     let is_local = |user| {
-        function.block_of(user) == function.block_of(phi) && function.op(user) != Opcode::Phi
+        function.block_of(user) == function.block_of(phi)
+            && function.op(user) != Opcode::Phi
+            && !function.op(user).is_terminator()
     };
     function.use_count(phi) > 0
         && function.operands(phi).any(|input| function.op(input) == Opcode::Int)
@@ -249,9 +254,17 @@ fn speculate(function: &mut Function, block: Block, copied: &HashSet<Value>) {
     let mut leftovers = Vec::new();
     for &original in originals.iter().rev() {
         if function.use_count(original) > 0 {
-            let phi = function.new_phi(block, function.ty(original), &copies[&original]);
-            function.inherit_name(phi, original);
-            function.replace_uses(original, phi);
+            let values = &copies[&original];
+            // No clean-up follows this pass, so it must make no needless PHI.
+            let twin = function.phis(block).take(MOST_TWINS).find(|&phi| {
+                function.flags(phi).is_empty() && function.operands(phi).eq(values.iter().copied())
+            });
+            let merged =
+                twin.unwrap_or_else(|| function.merge_values(block, function.ty(original), values));
+            if twin.is_none() && !values.contains(&merged) {
+                function.inherit_name(merged, original);
+            }
+            function.replace_uses(original, merged);
         }
         leftovers.extend(function.operands(original).chain(copies[&original].iter().copied()));
         function.erase(original);

@@ -2,7 +2,7 @@
 
 pub mod modules;
 pub mod projects;
-mod workload;
+pub mod workload;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -119,6 +119,8 @@ fn check_module(daemon: &Daemon, variant: Variant, input: &Path) -> Result<Check
     let skipped = count(&report, "skipped")?;
     ensure!(skipped == 0, "{skipped} functions are skipped");
     variant.llvm.verify(&output)?;
+    let left = crate::census::census(variant.llvm, &output, &[])?;
+    ensure!(left.needless() == 0, "needless PHIs are left: {left:?}");
     if variant.debug {
         // Compilers give slightly different code with -g, so strip this very module instead.
         // The second step drops the declarations of debug intrinsics, which the first leaves.

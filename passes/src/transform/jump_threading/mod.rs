@@ -128,7 +128,7 @@ impl Planner<'_, '_> {
             self.context.fired(
                 function,
                 function.terminator(block),
-                "always goes the same way",
+                "it always goes the same way",
                 Some(function.label(target)),
             );
             self.folded.extend([block].into_iter().chain(targets));
@@ -234,19 +234,7 @@ impl Planner<'_, '_> {
         }
         for &(source, target) in &threads {
             let message = || {
-                let copied = if chain.len() == 1 {
-                    "this block".to_owned()
-                } else {
-                    format!("{} blocks", chain.len())
-                };
-                let source = function.describe_block(source);
-                [
-                    b"is decided on the way from ",
-                    &source[..],
-                    b", which now has a copy of ",
-                    copied.as_bytes(),
-                ]
-                .concat()
+                [b"it is decided on the way from ", &function.describe_block(source)[..]].concat()
             };
             self.context.fired_with(function, branch, message, Some(function.label(target)));
         }
