@@ -5,6 +5,8 @@
 //! the disk can fail a request: a value that cannot be read is a miss, and one that cannot be
 //! written is dropped.
 
+mod counter;
+mod digests;
 mod disk;
 mod generation;
 mod key;
@@ -24,12 +26,16 @@ pub use disk::Verified;
 pub use key::{Key, Layer, UnknownLayer};
 pub use session::{Counts, Origin, Session};
 
+use digests::Digests;
 use disk::Disk;
 use memory::Memory;
 use writer::Writer;
 
 /// The smallest size cap. sled grows in 512 KiB steps, and a generation needs room for several.
 pub const MIN_DISK_BYTES: u64 = 16 << 20;
+
+/// Of each dashmap. With its default of four to a core, most locks were last held by another core.
+const SHARDS: usize = 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -64,6 +70,7 @@ pub struct Cache {
 
 struct Tiers {
     memory: Memory,
+    digests: Digests,
     writer: Option<Arc<Writer>>,
     sessions: AtomicU64,
 }
@@ -93,7 +100,8 @@ impl Cache {
 
     fn new(memory_bytes: u64, writer: Option<Arc<Writer>>, thread: Option<JoinHandle<()>>) -> Self {
         let tiers = Arc::new(Tiers {
-            memory: Memory::new(memory_bytes),
+            memory: Memory::new(memory_bytes - memory_bytes / 8),
+            digests: Digests::new(memory_bytes / 8),
             writer,
             sessions: AtomicU64::new(0),
         });
@@ -120,6 +128,7 @@ impl Cache {
     /// Removes every entry.
     pub fn clear(&self) -> io::Result<()> {
         self.tiers.memory.clear();
+        self.tiers.digests.clear();
         self.tiers.writer.as_deref().map_or(Ok(()), Writer::clear)
     }
 

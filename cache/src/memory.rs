@@ -54,7 +54,11 @@ pub fn weight(value: &Bytes) -> u64 {
 impl Memory {
     pub fn new(limit: u64) -> Self {
         Self {
-            slots: DashMap::with_capacity_and_hasher(INITIAL_ENTRIES, Prehashed::default()),
+            slots: DashMap::with_capacity_and_hasher_and_shard_amount(
+                INITIAL_ENTRIES,
+                Prehashed::default(),
+                crate::SHARDS,
+            ),
             bytes: AtomicU64::new(0),
             limit,
             evicting: Mutex::new(()),

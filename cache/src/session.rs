@@ -1,13 +1,14 @@
 //! One request's view of the cache.
 
-use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::{mem, slice};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 
 use crate::Tiers;
+use crate::counter::Counter;
 use crate::key::{Id, Key, Layer};
 use crate::memory::{Entry, Lookup};
 
@@ -37,8 +38,8 @@ pub struct Session {
 #[derive(Default)]
 struct LayerState {
     enabled: bool,
-    hits: AtomicU64,
-    misses: AtomicU64,
+    hits: Counter,
+    misses: Counter,
 }
 
 impl Session {
@@ -84,10 +85,9 @@ impl Session {
                 let mut entry = match self.tiers.disk().and_then(|disk| disk.get(id)) {
                     Some((value, generation)) => Entry { value, author: None, generation },
                     None => {
-                        state.misses.fetch_add(1, Relaxed);
+                        state.misses.increment();
                         Entry {
-                            // Spare capacity would be held, and not counted.
-                            value: compute()?.into_boxed_slice().into(),
+                            value: shareable(compute()?),
                             author: Some(self.number),
                             generation: 0,
                         }
@@ -99,14 +99,24 @@ impl Session {
             }
         };
         if found.1 == Origin::Cached {
-            state.hits.fetch_add(1, Relaxed);
+            state.hits.increment();
         }
         Ok(found)
     }
 
+    /// The digest that was [remembered](Self::remember_digest) for these very bytes, if any.
+    pub fn known_digest(&self, input: &[u8]) -> Option<Key> {
+        self.tiers.digests.get(input)
+    }
+
+    /// All callers must use one hash function.
+    pub fn remember_digest(&self, input: &[u8], digest: Key) {
+        self.tiers.digests.insert(input, digest);
+    }
+
     pub fn counts(&self, layer: Layer) -> Counts {
         let state = &self.layers[layer as usize];
-        Counts { hits: state.hits.load(Relaxed), misses: state.misses.load(Relaxed) }
+        Counts { hits: state.hits.total(), misses: state.misses.total() }
     }
 
     /// Uses an entry, and has it written if it is on no disk generation or on an ageing one.
@@ -122,6 +132,18 @@ impl Session {
             _ => Origin::Cached,
         };
         (entry.value.clone(), origin)
+    }
+}
+
+/// Most results are one byte, for "unchanged". Static ones have no count for cores to fight over.
+fn shareable(value: Vec<u8>) -> Bytes {
+    static SMALL: [u8; 4] = [0, 1, 2, 3];
+    match value[..] {
+        [byte] if let Some(shared) = SMALL.get(usize::from(byte)) => {
+            Bytes::from_static(slice::from_ref(shared))
+        }
+        // Spare capacity would be held, and not counted.
+        _ => value.into_boxed_slice().into(),
     }
 }
 

@@ -159,6 +159,9 @@ impl Cursor<'_> {
                 // The commonest words are tried whole, which is quicker than finding their end.
                 b'n' if self.eat_word("noundef") => facts |= Facts::NOUNDEF,
                 b'n' if self.eat_word("nonnull") => {}
+                b'd' if self.eat_word("dereferenceable") => self.skip_group()?,
+                b'd' if self.eat_word("dso_local") => {}
+                b'l' if self.eat_word("linkonce_odr") => {}
                 b'i' if self.byte(1).is_ascii_digit() => break,
                 b'p' if self.at_word("ptr") => break,
                 b'v' if self.at_word("void") => break,

@@ -5,6 +5,7 @@ mod census;
 mod corpus;
 mod daemon;
 mod differential;
+mod mutants;
 mod speculation;
 mod tools;
 mod workspace;
@@ -23,6 +24,8 @@ enum Task {
     Differential(differential::Options),
     /// Count rewrites, instructions and PHIs in the corpus, beside opt's
     Census,
+    /// Break each pass in turn, and check that the reference interpreter notices
+    Mutants,
     /// Measure the spec-phis pass
     #[command(subcommand)]
     SpecPhis(speculation::Options),
@@ -38,6 +41,7 @@ fn main() -> Result<()> {
         Task::Corpus(options) => corpus::run(&options),
         Task::Differential(options) => differential::run(&options),
         Task::Census => census::run(),
+        Task::Mutants => mutants::run(),
         Task::SpecPhis(options) => speculation::run(&options),
         Task::Bench(options) => bench::run(&options),
     }

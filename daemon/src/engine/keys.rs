@@ -41,8 +41,13 @@ pub(super) struct FunctionCache<'a> {
 
 impl<'a> FunctionCache<'a> {
     pub fn new(session: &'a Session, keys: &'a Keys, canonical: &mut Canonical) -> Self {
-        let length = quickest_length(canonical.bytes().len());
-        Self { session, keys, digest: canonical.with_padding(length, blake3::hash).into() }
+        let Key(digest) = session.known_digest(canonical.bytes()).unwrap_or_else(|| {
+            let length = quickest_length(canonical.bytes().len());
+            let digest = Key(canonical.with_padding(length, blake3::hash).into());
+            session.remember_digest(canonical.bytes(), digest);
+            digest
+        });
+        Self { session, keys, digest }
     }
 
     pub fn result_key(&self) -> Key {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use hashbrown::DefaultHashBuilder;
+use hashbrown::{DefaultHashBuilder, HashMap};
 use smallvec::SmallVec;
 
 use crate::error::{Error, Result};
@@ -22,12 +22,38 @@ pub(crate) struct Name<'a> {
 pub(crate) struct Symbol<'a> {
     pub name: Name<'a>,
     pub facts: Facts,
-    pub groups: SmallVec<[u64; 1]>,
+    groups: SmallVec<[u64; 1]>,
+    /// Whether it may be an intrinsic or a personality.
+    has_telling_name: bool,
+}
+
+impl<'a> Symbol<'a> {
+    fn new(name: Name<'a>, facts: Facts, groups: SmallVec<[u64; 1]>) -> Self {
+        let has_telling_name =
+            [&b"llvm."[..], b"__C", b"_except"].iter().any(|start| name.key.starts_with(start));
+        Self { name, facts, groups, has_telling_name }
+    }
+
+    /// Adds the facts that had to wait for the rest of the module.
+    pub fn settle_facts(&mut self, groups: &HashMap<u64, Facts>, text: &[u8]) {
+        self.facts.extend(self.groups.iter().filter_map(|group| groups.get(group)).copied());
+        if self.has_telling_name {
+            self.facts = self.facts.with_name(&self.name.key);
+            // Under /EHa the C++ personality catches hardware faults too.
+            if &*self.name.key == b"__CxxFrameHandler3"
+                && memchr::memmem::find(text, b"eh-asynch").is_some()
+            {
+                self.facts |= Facts::ASYNCHRONOUS;
+            }
+        }
+    }
 }
 
 pub(crate) struct NamedType<'a> {
     pub name: Name<'a>,
     pub body: Range<usize>,
+    pub initials: (usize, u64),
+    pub is_alias: bool,
 }
 
 pub(crate) struct Definition {
@@ -195,7 +221,14 @@ impl<'a> Reader<'a, '_> {
         if !self.cursor.eat_word("opaque") {
             self.skip_type()?;
         }
-        self.found.types.push(NamedType { name, body: start..self.cursor.end });
+        let body = start..self.cursor.end;
+        let is_alias = !super::shapes::is_struct(&self.cursor.text[body.clone()]);
+        self.found.types.push(NamedType {
+            initials: super::initials(&name.key),
+            name,
+            body,
+            is_alias,
+        });
         Ok(())
     }
 
@@ -272,7 +305,7 @@ impl<'a> Reader<'a, '_> {
             }
         }
         self.cursor.function_attributes(|_| ())?;
-        self.found.symbols.push(Symbol { name, facts, groups: SmallVec::new() });
+        self.found.symbols.push(Symbol::new(name, facts, SmallVec::new()));
         Ok(())
     }
 
@@ -299,7 +332,7 @@ impl<'a> Reader<'a, '_> {
             self.typed_constant()?;
         }
         let at = name.at;
-        self.found.symbols.push(Symbol { name, facts, groups });
+        self.found.symbols.push(Symbol::new(name, facts, groups));
         Ok(at)
     }
 

@@ -50,8 +50,9 @@ impl<'a> Module<'a> {
 
     fn index_in_chunks(text: &'a [u8], chunk_bytes: usize) -> Result<Self> {
         let hasher = DefaultHashBuilder::default();
-        let mut chunks = read_chunks(text, chunk_bytes, &hasher)?;
-        let (mut parts, mentions): (Vec<Entities>, Vec<Vec<usize>>) = chunks.drain(..).unzip();
+        // What follows runs on one thread, so it avoids going back to the text.
+        let (mut parts, mentions): (Vec<Entities>, Vec<Vec<usize>>) =
+            read_chunks(text, chunk_bytes, &hasher)?.into_iter().unzip();
 
         let groups: HashMap<u64, Facts> =
             parts.iter().flat_map(|part| &part.groups).fold(HashMap::new(), |mut all, group| {
@@ -59,23 +60,11 @@ impl<'a> Module<'a> {
                 all
             });
         let mut symbols = join(&mut parts, |part| &mut part.symbols);
-        for symbol in &mut symbols {
-            symbol
-                .facts
-                .extend(symbol.groups.iter().filter_map(|group| groups.get(group)).copied());
-            symbol.facts = symbol.facts.with_name(&symbol.name.key);
-            // Under /EHa the C++ personality catches hardware faults too.
-            if &*symbol.name.key == b"__CxxFrameHandler3"
-                && memchr::memmem::find(text, b"eh-asynch").is_some()
-            {
-                symbol.facts |= Facts::ASYNCHRONOUS;
-            }
-        }
+        symbols.iter_mut().for_each(|symbol| symbol.settle_facts(&groups, text));
         let types = join(&mut parts, |part| &mut part.types);
         let mut type_initials = [0; 256];
-        for named in &types {
-            let (first, second) = initials(&named.name.key);
-            type_initials[first] |= second;
+        for &NamedType { initials: (row, bit), .. } in &types {
+            type_initials[row] |= bit;
         }
         let mut metadata = join(&mut parts, |part| &mut part.metadata);
         merge_runs(&mut metadata)?;
@@ -86,9 +75,7 @@ impl<'a> Module<'a> {
             block_addresses: Vec::new(),
             addresses_into: HashMap::new(),
             use_lists: join(&mut parts, |part| &mut part.use_lists),
-            has_type_aliases: types
-                .iter()
-                .any(|named| !shapes::is_struct(&text[named.body.clone()])),
+            has_type_aliases: types.iter().any(|named| named.is_alias),
             triple: parts.iter().rev().find_map(|part| part.triple),
             shapes: types.iter().map(|_| OnceLock::new()).collect(),
             symbols: NameTable::new(symbols, &hasher, "global")?,
