@@ -20,6 +20,7 @@ const PACKAGES: &[(&str, &str)] = &[
     ("chromium", "chromium"),
     ("g++", "g++"),
     ("git", "git"),
+    ("npm", "npx"),
     ("shellcheck", "shellcheck"),
     ("time", "/usr/bin/time"),
 ];
