@@ -126,7 +126,10 @@ fn choose(
                 )
             })
             .sum();
-        let cost = each.saturating_mul(edges.len() as u64 - 1);
+        // A split edge needs a jump, which only the block's first PHI pays for.
+        let splits =
+            edges.iter().filter(|edge| copied.is_empty() && function.jump_target(edge.0).is_none());
+        let cost = each.saturating_mul(edges.len() as u64 - 1) + splits.count() as u64;
         if cost > saving {
             context.refused(
                 function,
