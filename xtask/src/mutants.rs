@@ -11,8 +11,8 @@ use phid_passes::PASSES;
 
 use crate::workspace;
 
-/// Enough for the rarest fault below to show several times.
-const FUNCTIONS: &str = "--generated=4000";
+/// As many as the tests take, so that they too would catch each mutant.
+const FUNCTIONS: &str = "--generated=10000";
 
 struct Mutant {
     pass: &'static str,

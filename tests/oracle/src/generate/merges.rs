@@ -22,6 +22,8 @@ enum Pattern {
     Web,
     /// The same value to both PHIs.
     Twins,
+    /// One operation to both PHIs, with its operands exchanged for the second.
+    Mirrored,
     /// From inside the loop, one operation on each of `carried`; from outside, one start value.
     Recurrence {
         carried: Vec<Typed>,
@@ -40,7 +42,9 @@ impl Generator {
     /// Starts a group of PHIs in the current block, and emits the users that the pattern needs.
     pub(super) fn merge(&mut self) {
         let (any, integer) = (self.any_type(), self.integer_type());
-        let (phis, pattern) = match self.rng.u8(..16) {
+        let (phis, pattern) = match self.rng.u8(..18) {
+            16 => (self.used_once(&integer, Self::divide_after_call), Pattern::MostlyConstants),
+            17 => (self.offered_phis(&integer, 2), Pattern::Mirrored),
             0 | 1 => (self.offered_phis(&any, 1), Pattern::Anything),
             2 | 3 => (self.web_phis(), Pattern::Web),
             4 => (self.offered_phis(&any, 2), Pattern::Twins),
@@ -124,6 +128,11 @@ impl Generator {
             | Pattern::Recurrence { .. } => {
                 vec![self.operand(ty); merge.phis.len()]
             }
+            Pattern::Mirrored => {
+                let (opcode, a, b) =
+                    (self.pick(&["add", "sub", "xor"]), self.operand(ty), self.partner(ty));
+                vec![self.binary(opcode, &a, &b), self.binary(opcode, &b, &a)]
+            }
             Pattern::Fields(aggregate, fields) => {
                 let source = self.operand(aggregate);
                 fields.iter().map(|field| self.extract_nearly(&source, field)).collect()
@@ -164,6 +173,18 @@ impl Generator {
         let result = user(self, &phi);
         self.offer(result);
         vec![phi]
+    }
+
+    /// A division that is never reached if the call throws, and so must not move above it.
+    fn divide_after_call(&mut self, phi: &Typed) -> Typed {
+        let (opcode, other) = (self.pick(&["udiv", "sdiv", "urem", "srem"]), self.operand(&phi.ty));
+        let (call, word) = (self.call(), self.word.clone());
+        self.define(&word, format!("call {call}"));
+        if self.rng.bool() {
+            self.binary(opcode, phi, &other)
+        } else {
+            self.binary(opcode, &other, phi)
+        }
     }
 
     /// The names mark the members of the web, in whichever block they are.
