@@ -43,6 +43,11 @@ pub async fn run(args: Opt, client: Client) -> Result<ExitCode> {
                 if !report.warnings.is_empty() {
                     progress.suspend(|| messages::warnings(input, &report.warnings));
                 }
+                if report.counts.as_ref().is_some_and(|counts| {
+                    counts.functions > 0 && counts.optnone == counts.functions
+                }) {
+                    progress.suspend(|| messages::all_optnone(input));
+                }
                 reports[index] = Some(report);
             }
             // Every other file would meet the same.

@@ -53,7 +53,14 @@ impl Output {
         while let Ok(next) = path.read_link() {
             // `/dev/stdout` leads here, and means the open file rather than its name.
             if folder(&path).canonicalize()?.starts_with("/proc") {
-                return Ok(Self::Special(path));
+                // Opening it again would not move the position that the shell writes at next.
+                let is_ours =
+                    folder(&path).canonicalize()? == Path::new("/proc/self/fd").canonicalize()?;
+                return Ok(if is_ours && path.ends_with("1") {
+                    Self::Standard
+                } else {
+                    Self::Special(path)
+                });
             }
             path = folder(&path).join(next);
         }

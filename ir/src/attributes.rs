@@ -31,6 +31,8 @@ bitflags::bitflags! {
         const INDIRECT = 1 << 10;
         /// As a personality, it also catches hardware faults, which `nounwind` does not rule out.
         const ASYNCHRONOUS = 1 << 11;
+        /// The call itself reads what this argument points to, whatever the callee does.
+        const BY_VALUE = 1 << 12;
     }
 }
 
@@ -128,6 +130,7 @@ impl Cursor<'_> {
         }
         Ok(match word {
             b"noundef" => Facts::NOUNDEF,
+            b"byval" | b"inalloca" | b"preallocated" => Facts::BY_VALUE,
             b"nounwind" => Facts::NOUNWIND,
             b"willreturn" => Facts::WILLRETURN,
             b"readnone" => Facts::NO_MEMORY,
@@ -149,7 +152,7 @@ impl Cursor<'_> {
     }
 
     /// Reads the words before a type or an argument's value, up to one that `ends` them.
-    /// Of these only `noundef` is kept: `readnone` on a pointer says nothing about the function.
+    /// Few of them are kept: `readnone` on a pointer says nothing about the function.
     #[inline]
     pub(crate) fn value_attributes(&mut self, ends: impl Fn(&[u8]) -> bool) -> Result<Facts> {
         let mut facts = Facts::empty();
@@ -173,7 +176,7 @@ impl Cursor<'_> {
                 _ => break,
             }
         }
-        Ok(facts & Facts::NOUNDEF)
+        Ok(facts & (Facts::NOUNDEF | Facts::BY_VALUE))
     }
 
     /// Reads the attributes after an argument list. Groups that are still numbers go to `group`.

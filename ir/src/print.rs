@@ -107,10 +107,25 @@ impl Printer<'_> {
         let mut from = node.text.start;
         for operand in function.operand_slice(instruction) {
             self.text(Span { start: from, end: node.text.start + operand.hole.start });
+            // `i32%x` and `%"x"to` need no spaces, but what replaces the operand may.
+            let hole = node.text.start + operand.hole.start..node.text.start + operand.hole.end;
+            self.separate(hole.start - 1);
             self.operand(operand.value);
-            from = node.text.start + operand.hole.end;
+            from = hole.end;
+            if from < node.text.end {
+                self.separate(from);
+            }
         }
         self.text(Span { start: from, end: node.text.end });
+    }
+
+    /// Writes a space if the text has part of a word or slot at `at`.
+    #[inline(always)]
+    fn separate(&mut self, at: u32) {
+        let byte = self.function.text[at as usize];
+        if byte > b',' && (scan::is_name_byte(byte) || !byte.is_ascii()) || byte == b'$' {
+            self.out.push(b' ');
+        }
     }
 
     fn phi(&mut self, phi: Value, node: &Node) {

@@ -55,6 +55,23 @@ fn a_label_that_starts_with_a_digit_is_quoted_when_used() {
 }
 
 #[test]
+fn an_operand_is_not_glued_to_its_neighbours() {
+    let output = optimize(
+        "define i64 @f(i32 %a) {\n%s = alloca i32\nstore i32 1, ptr%s\n%x = load i32, ptr%s\n\
+         %\"r\" = add i32%x,%a\n%w = zext i32%\"r\"to i64\nret i64%w }",
+    );
+    assert!(llvm_accepts(22, &output) && output.contains("add i32 1,%a"), "{output}");
+}
+
+#[test]
+fn only_a_constant_that_really_divides_stops_the_passes() {
+    let with =
+        |line: &str| optimize(&SLOT.replace("ret", &format!("{line}\n ret"))).contains("alloca");
+    assert!(!with("call void asm \"udiv x0, x1, x2\", \"\"()"));
+    assert!(with("%q = add i32 udiv (i32 1, i32 ptrtoint (i32 (i32)* @f to i32)), 1"));
+}
+
+#[test]
 fn strings_keep_bytes_that_look_like_slots_or_comments() {
     let call = "call void asm \"a;b \x01\x02 @g !0 #0 \\\n }\", \"\"()\n  ret";
     let output = optimize(&SLOT.replace("ret", call));

@@ -30,7 +30,10 @@ pub fn tally<'a>(remarks: impl IntoIterator<Item = &'a Remark>) -> (usize, usize
 pub fn verdict(function: &Explanation) -> String {
     match (function.state(), tally(&function.remarks)) {
         (State::Skipped, _) => format!("skipped: {}", function.reason),
-        (State::Optnone, _) => "left alone, because it is marked optnone".to_owned(),
+        (State::Optnone, _) => {
+            "left alone: it is optnone or naked, or has a rare construct that no pass may move"
+                .to_owned()
+        }
         (_, (0, 0)) => "no pass found anything to do".to_owned(),
         (_, (fired, refused)) => format!("{fired} fired, {refused} refused"),
     }

@@ -212,7 +212,7 @@ define void @slots() {{\n{slots}  ret void\n}}\n"
     assert!(text.contains("@odd: skipped: ") && text.contains("frobnicate"), "{text}");
     assert!(text.contains("1 changed, 1 unchanged, 1 optnone, 1 skipped"), "{text}");
     let text = sandbox.phid("explain a.ll -f slots -f @quiet -f off").succeeds();
-    assert!(text.starts_with("@quiet: no pass") && text.contains("marked optnone"), "{text}");
+    assert!(text.starts_with("@quiet: no pass") && text.contains("it is optnone"), "{text}");
     assert_eq!(text.matches("; in %0").count(), 9);
 
     let explained = explain_json(&sandbox, "a.ll");

@@ -28,6 +28,8 @@ fn links_fifos_and_devices_are_written_through() {
 
     sandbox.shell("echo first > log; $PHID opt in.ll -o /dev/stdout >> log").succeeds();
     assert_eq!(sandbox.read("log"), format!("first\n{expected}"));
+    sandbox.shell("($PHID opt in.ll -o /dev/stdout; echo last) > log").succeeds();
+    assert_eq!(sandbox.read("log"), format!("{expected}last\n"));
     assert_eq!(sandbox.phid("opt in.ll -o /dev/null").succeeds(), "");
 }
 

@@ -166,8 +166,8 @@ bitflags::bitflags! {
         const OPTIONAL = (1 << 15) - 1;
         const FAST = Self::OPTIONAL.bits() & !0xff;
 
-        /// A volatile or atomic access; a `musttail` call or one with bundles; an alloca with a
-        /// count, `inalloca` or `swifterror`; a landing pad with clauses.
+        /// A volatile or atomic access; a call that is `musttail` or has bundles or `byval`; an alloca
+        /// with a count, `inalloca` or `swifterror`; a landing pad with clauses.
         const SPECIAL = 1 << 15;
         /// A call with an argument or result for which poison is undefined behaviour.
         const NEEDS_DEFINED = 1 << 16;

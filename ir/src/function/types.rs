@@ -186,6 +186,12 @@ impl Function {
         }
     }
 
+    /// Whether a pass may make a PHI of this type. Some target types are tokens in all but name.
+    #[inline]
+    pub fn can_be_joined(&self, ty: Type) -> bool {
+        !matches!(self.type_kind(ty), TypeKind::Unknown | TypeKind::Other)
+    }
+
     /// Whether `ty` is a pointer into address space 0.
     pub fn is_default_pointer(&self, ty: Type) -> bool {
         ty == Type::PTR

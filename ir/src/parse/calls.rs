@@ -84,8 +84,12 @@ impl Parser<'_> {
         let starts_constant = |word: &[u8]| {
             word != b"noundef" && (lex::is_literal_word(word) || lex::is_expression_word(word))
         };
-        if self.cursor.value_attributes(starts_constant)?.contains(Facts::NOUNDEF) {
+        let facts = self.cursor.value_attributes(starts_constant)?;
+        if facts.contains(Facts::NOUNDEF) {
             self.add_flags(Flags::NEEDS_DEFINED);
+        }
+        if facts.contains(Facts::BY_VALUE) {
+            self.add_flags(Flags::SPECIAL);
         }
         self.operand(ty)
     }

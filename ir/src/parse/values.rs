@@ -180,5 +180,8 @@ impl Parser<'_> {
 /// LLVM 14 has constant expressions that divide. Any use of one may trap, wherever it is moved,
 /// so a function that has one is left alone.
 fn may_trap(constant: &[u8]) -> bool {
-    constant.windows(4).any(|word| matches!(word, b"udiv" | b"sdiv" | b"urem" | b"srem"))
+    let mut outside_strings = constant.split(|&byte| byte == b'"').step_by(2);
+    outside_strings.any(|part| {
+        part.windows(4).any(|word| matches!(word, b"udiv" | b"sdiv" | b"urem" | b"srem"))
+    })
 }

@@ -49,11 +49,9 @@ pub fn is_speculatable(function: &Function, instruction: Value) -> bool {
 #[inline]
 pub fn is_copyable(function: &Function, instruction: Value) -> bool {
     let op = function.op(instruction);
-    let can_be_joined = match function.ty(instruction) {
-        Type::TOKEN => false,
-        Type::UNKNOWN => function.use_count(instruction) == 0,
-        _ => true,
-    };
+    let can_be_joined = function.use_count(instruction) == 0
+        && function.ty(instruction) != Type::TOKEN
+        || function.can_be_joined(function.ty(instruction));
     let is_unique = op == Opcode::Call && function.facts_of(instruction).contains(Facts::UNIQUE);
     can_be_joined && !is_unique && op != Opcode::Alloca && !op.is_pad()
 }

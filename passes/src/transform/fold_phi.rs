@@ -10,7 +10,7 @@
 //! trap there. Each rewrite removes an instruction, or moves one to a block that it cannot come
 //! back from.
 
-use phid_ir::{Block, Function, Opcode, Type, Value};
+use phid_ir::{Block, Function, Opcode, Value};
 use smallvec::SmallVec;
 
 use crate::analysis::effects::is_speculatable_with;
@@ -38,7 +38,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
 fn foldable_user(function: &Function, phi: Value) -> Option<Value> {
     function
         .only_user(phi)
-        .filter(|&user| function.op(user).is_pure() && function.ty(user) != Type::UNKNOWN)
+        .filter(|&user| function.op(user).is_pure() && function.can_be_joined(function.ty(user)))
 }
 
 fn fold(

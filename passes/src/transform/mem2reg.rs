@@ -64,6 +64,8 @@ fn promotable_slots(function: &Function, context: &mut Context) -> Vec<Slot> {
                 "the slot is an array, or belongs to a calling convention",
                 None,
             );
+        } else if !function.can_be_joined(ty) {
+            context.refused(function, alloca, "no PHI can have the type that it holds", None);
         } else if let Some(user) =
             function.users(alloca).find(|&user| !is_plain_access(function, user, alloca, ty))
         {

@@ -97,6 +97,9 @@ fn check(
     if function.ty(function.operand(a, 0)) != function.ty(function.operand(b, 0)) {
         return Err(("the other arm stores another type", b));
     }
+    if !function.can_be_joined(function.ty(function.operand(a, 0))) {
+        return Err(("no PHI can have the type that is stored", b));
+    }
     if function.store_alignment(a).is_some() != function.store_alignment(b).is_some() {
         return Err(("only one of the two stores states its alignment", b));
     }

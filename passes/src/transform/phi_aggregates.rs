@@ -69,6 +69,9 @@ fn sink(
     {
         return false;
     }
+    if !function.operands(first).all(|operand| function.can_be_joined(function.ty(operand))) {
+        return false;
+    }
     if let Some(&shared) = inputs.iter().find(|&&input| function.only_user(input) != Some(phi)) {
         context.refused(
             function,

@@ -16,7 +16,7 @@ use std::ops::Range;
 
 use foldhash::quality::FixedState;
 use hashbrown::HashMap;
-use phid_ir::{Function, Opcode, Value};
+use phid_ir::{Flags, Function, Opcode, Value};
 use smallvec::SmallVec;
 
 use crate::analysis::flow::Flow;
@@ -48,7 +48,8 @@ fn outline(function: &Function, value: Value) -> (Opcode, u64, u64) {
     let op = function.op(value);
     match op {
         Opcode::Phi => (op, function.block_of(value).index() as u64, function.ty(value).number()),
-        _ if op.is_pure() => {
+        // How inexact it may be is in metadata, which we cannot compare.
+        _ if op.is_pure() && !function.flags(value).contains(Flags::INEXACT) => {
             let (_, flags, ty, detail) = function.operation(value);
             (op, u64::from(flags.bits()) << 32 | u64::from(detail), ty.number())
         }

@@ -12,7 +12,7 @@
 //! since splitting a latch would un-rotate its loop. The pass runs once, so it needs no measure.
 
 use hashbrown::{HashMap, HashSet};
-use phid_ir::{Block, Function, Intrinsic, Opcode, Type, TypeKind, Value};
+use phid_ir::{Block, Function, Intrinsic, Opcode, TypeKind, Value};
 use smallvec::SmallVec;
 
 use crate::analysis::unsafe_sets::UnsafeSets;
@@ -137,7 +137,8 @@ fn choose(
                 format_args!("on {target} the copies would cost {cost} and save {saving}"),
                 None,
             );
-        } else if needed.iter().all(|&instruction| function.ty(instruction) != Type::UNKNOWN) {
+        } else if needed.iter().all(|&instruction| function.can_be_joined(function.ty(instruction)))
+        {
             context.fired(function, phi, format_args!("its users were copied into its predecessors, which on {target} costs {cost} and saves {saving}"), None);
             copied.extend(needed);
         }
