@@ -14,7 +14,6 @@ pub fn warning(message: impl Display) {
     plain(Level::WARNING, message);
 }
 
-/// Says why `input` was not optimised.
 pub fn all_optnone(input: &Location) {
     warning(format_args!(
         "every function of {} was left alone; if it comes from `clang -O0`, which marks them `optnone`, add `-Xclang -disable-O0-optnone`",
@@ -22,6 +21,7 @@ pub fn all_optnone(input: &Location) {
     ));
 }
 
+/// Says why `input` was not optimised.
 pub fn failure(input: &Location, failure: Error) {
     match failure {
         Error::Module(diagnostic) => located(Level::ERROR, input, &diagnostic),

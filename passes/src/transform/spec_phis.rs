@@ -15,6 +15,7 @@ use hashbrown::{HashMap, HashSet};
 use phid_ir::{Block, Function, Intrinsic, Opcode, TypeKind, Value};
 use smallvec::SmallVec;
 
+use crate::analysis::flow::Flow;
 use crate::analysis::unsafe_sets::UnsafeSets;
 use crate::context::Context;
 use crate::cost::{Immediate, Operation};
@@ -49,7 +50,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
         } else {
             None
         };
-        let copied = choose(function, context, &unsafe_sets, block, objection);
+        let copied = choose(function, context, &flow, &unsafe_sets, block, objection);
         if !copied.is_empty() {
             speculate(function, block, &copied);
         }
@@ -72,6 +73,7 @@ fn is_candidate(function: &Function, phi: Value) -> bool {
 fn choose(
     function: &Function,
     context: &mut Context,
+    flow: &Flow,
     unsafe_sets: &UnsafeSets,
     block: Block,
     objection: Option<&str>,
@@ -126,10 +128,8 @@ fn choose(
                 )
             })
             .sum();
-        // A split edge needs a jump, which only the block's first PHI pays for.
-        let splits =
-            edges.iter().filter(|edge| copied.is_empty() && function.jump_target(edge.0).is_none());
-        let cost = each.saturating_mul(edges.len() as u64 - 1) + splits.count() as u64;
+        let cost = each.saturating_mul(edges.len() as u64 - 1)
+            + if copied.is_empty() { hot_splits(function, flow, phi, &edges) } else { 0 };
         if cost > saving {
             context.refused(
                 function,
@@ -144,6 +144,17 @@ fn choose(
         }
     }
     copied
+}
+
+/// The jumps that splitting adds to a loop. They count only if some input is no constant, since that
+/// arm gains nothing to set against them. Leaving them out cost zstd 0.5% more instructions.
+fn hot_splits(function: &Function, flow: &Flow, phi: Value, edges: &[(Block, usize)]) -> u64 {
+    let block = function.block_of(phi);
+    let has_variable = function.operands(phi).any(|input| function.op(input) != Opcode::Int);
+    let is_hot_split = |&&(source, _): &&(Block, usize)| {
+        function.jump_target(source).is_none() && flow.share_a_cycle(source, block)
+    };
+    edges.iter().filter(|_| has_variable).filter(is_hot_split).count() as u64
 }
 
 /// Each predecessor once, with the index of one of its edges.
