@@ -10,7 +10,7 @@ mod stored;
 mod worker;
 
 use std::io;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::AtomicBool;
 
 use phid_cache::Session;
@@ -26,7 +26,9 @@ use self::worker::Worker;
 
 /// A task's share of the text: large enough to hide the cost of scheduling it, small enough that
 /// the last one does not keep the other threads waiting.
-const BATCH_BYTES: usize = 48 << 10;
+const BATCH_BYTES: RangeInclusive<usize> = 8 << 10..=48 << 10;
+/// How many tasks a module is cut into, as far as [`BATCH_BYTES`] allows.
+const BATCHES: usize = 32;
 
 pub struct Job<'a> {
     pub text: &'a [u8],
@@ -74,10 +76,11 @@ pub fn optimize(job: &Job, sink: &mut Sink) -> Result<Report, Error> {
 }
 
 fn batches(module: &Module) -> Vec<Range<usize>> {
+    let share = (module.text().len() / BATCHES).clamp(*BATCH_BYTES.start(), *BATCH_BYTES.end());
     let (mut batches, mut first, mut bytes) = (Vec::new(), 0, 0);
     for function in 0..module.function_count() {
         bytes += module.function_range(function).len();
-        if bytes >= BATCH_BYTES || function + 1 == module.function_count() {
+        if bytes >= share || function + 1 == module.function_count() {
             batches.push(first..function + 1);
             (first, bytes) = (function + 1, 0);
         }
