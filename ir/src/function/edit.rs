@@ -89,10 +89,6 @@ impl Function {
         self.link(place);
     }
 
-    pub fn set_operand(&mut self, user: Value, index: usize, value: Value) {
-        self.set_use(self.use_at(user, index), value);
-    }
-
     /// Makes every use of `old`, debug uses too, a use of `new`.
     pub fn replace_uses(&mut self, old: Value, new: Value) {
         debug_assert_ne!(old, new);
