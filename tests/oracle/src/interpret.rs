@@ -139,15 +139,7 @@ impl Machine<'_> {
                 let value = self.read(value)?;
                 *self.cell(address)? = value.clone();
                 if *volatile {
-                    // Allocas move when others are promoted, so their addresses all look alike.
-                    let globals = self.function.globals.len();
-                    let value = match value {
-                        Value::Pointer(cell) => Value::Pointer(cell.min(globals)),
-                        other => other,
-                    };
-                    self.run
-                        .events
-                        .push(Event { kind: "volatile store".into(), values: vec![value] });
+                    self.record("volatile store", vec![value]);
                 }
                 return Ok(Flow::Next);
             }
@@ -211,6 +203,21 @@ impl Machine<'_> {
 
     fn expose(&mut self, kind: &str, mut values: Vec<Value>) {
         values.extend_from_slice(&self.memory[..self.function.globals.len()]);
+        self.record(kind, values);
+    }
+
+    /// Allocas move when others are promoted, so their addresses all look alike from outside.
+    fn record(&mut self, kind: &str, mut values: Vec<Value>) {
+        let mut pending: Vec<&mut Value> = values.iter_mut().collect();
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::Pointer(cell) if *cell < self.memory.len() => {
+                    *cell = self.function.globals.len().min(*cell)
+                }
+                Value::Aggregate(fields) => pending.extend(fields),
+                _ => {}
+            }
+        }
         self.run.events.push(Event { kind: kind.into(), values });
     }
 

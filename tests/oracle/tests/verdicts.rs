@@ -102,6 +102,18 @@ fn threading_may_not_branch_on_what_was_only_selected_on() {
 }
 
 #[test]
+fn an_escaping_alloca_may_move_but_not_become_a_global() {
+    let template =
+        "$ %e = insertvalue { ptr, i3 } zeroinitializer, ptr %p, 0 resume { ptr, i3 } %e";
+    judge(
+        template,
+        "%a = alloca i3 %p = alloca i3",
+        "%p = alloca i3",
+        "%p = select i1 %c, ptr @g, ptr @g",
+    );
+}
+
+#[test]
 fn a_division_may_not_be_speculated() {
     let template =
         "$ br i1 %c, label %yes, label %no yes: %q = udiv i3 1, %n ret i3 %q no: ret i3 0";
