@@ -111,9 +111,7 @@ impl Parser<'_> {
             let name = self.label()?;
             let label = self.define(name, at)?;
             let block = self.block(label, at)?;
-            if previous == Block::NONE {
-                self.function.blocks[block.index()].previous = Block::NONE;
-            } else {
+            if previous != Block::NONE {
                 self.function.place_block(block, previous);
             }
             self.function.node_mut(label).text = Span::new(at, at);

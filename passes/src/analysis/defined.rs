@@ -7,6 +7,11 @@ use smallvec::{SmallVec, smallvec};
 const MOST_STEPS: usize = 32;
 const MOST_OPERANDS: usize = 256;
 
+/// Whether `value` is a literal `undef` or `poison`.
+pub fn is_blank(function: &Function, value: Value) -> bool {
+    matches!(function.op(value), Opcode::Undef | Opcode::Poison)
+}
+
 pub fn is_well_defined(function: &Function, value: Value) -> bool {
     steps_to_defined(function, &[value], Value::NONE, false).is_some()
 }

@@ -1,6 +1,6 @@
 //! What an instruction can do besides computing its result.
 
-use phid_ir::{Facts, Flags, Function, Opcode, Type, Value};
+use phid_ir::{Facts, Flags, Function, Intrinsic, Opcode, Type, Value};
 
 const HARMLESS: Facts = Facts::NO_MEMORY.union(Facts::NOUNWIND).union(Facts::WILLRETURN);
 
@@ -14,6 +14,11 @@ pub fn is_transparent(function: &Function, instruction: Value) -> bool {
         }
         op => op.is_removable() || op == Opcode::Debug,
     }
+}
+
+pub fn is_lifetime_marker(function: &Function, instruction: Value) -> bool {
+    function.op(instruction) == Opcode::Call
+        && function.facts_of(instruction).intrinsic() == Some(Intrinsic::Lifetime)
 }
 
 /// It can run where it did not before, given that its second operand is `divisor`.

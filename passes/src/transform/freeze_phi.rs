@@ -15,7 +15,7 @@
 use phid_ir::{Flags, Function, Opcode, Value};
 use smallvec::SmallVec;
 
-use crate::analysis::defined::{is_well_defined, steps_to_defined};
+use crate::analysis::defined::{is_blank, is_well_defined, steps_to_defined};
 use crate::analysis::flow::Flow;
 use crate::context::Context;
 use crate::worklist::Worklist;
@@ -67,12 +67,9 @@ fn make_defined(
     }
     let block = function.block_of(phi);
     let zero = function.zero(function.ty(phi));
-    let is_blank = |function: &Function, input| {
-        zero.is_some() && matches!(function.op(input), Opcode::Undef | Opcode::Poison)
-    };
     let (mut doubtful, mut recurring) = (None, SmallVec::<[Value; 2]>::new());
     for (source, input) in function.entries(phi) {
-        if is_blank(function, input) || is_well_defined(function, input) {
+        if zero.is_some() && is_blank(function, input) || is_well_defined(function, input) {
             continue;
         }
         if flow.is_back_edge(source, block) {

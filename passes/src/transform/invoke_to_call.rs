@@ -9,9 +9,10 @@
 //! a call does anyway. A personality that catches hardware faults keeps all its invokes. Each
 //! rewrite removes an invoke.
 
-use phid_ir::{Block, Facts, Flags, Function, Intrinsic, Opcode, Value};
+use phid_ir::{Block, Facts, Flags, Function, Opcode, Value};
 use smallvec::{SmallVec, smallvec};
 
+use crate::analysis::effects::is_lifetime_marker;
 use crate::context::Context;
 
 /// How many blocks may lie between a pad and its `resume`.
@@ -75,10 +76,7 @@ fn only_resumes(function: &Function, context: &mut Context, pad: Block) -> bool 
     }
     // A slot's life ends anyway when its frame is left.
     let is_idle = |at: Value| {
-        at == caught
-            || function.op(at).is_removable()
-            || function.op(at) == Opcode::Call
-                && function.facts_of(at).intrinsic() == Some(Intrinsic::Lifetime)
+        at == caught || function.op(at).is_removable() || is_lifetime_marker(function, at)
     };
     let mut path: SmallVec<[Block; 4]> = smallvec![pad];
     let resume = loop {

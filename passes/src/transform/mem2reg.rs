@@ -10,9 +10,10 @@
 //! the entry block, arrays, and slots that are accessed as several types, atomically or as volatile
 //! are left alone. Each rewrite removes an alloca.
 
-use phid_ir::{Block, DebugKind, Flags, Function, Intrinsic, Opcode, Type, Value};
+use phid_ir::{Block, DebugKind, Flags, Function, Opcode, Type, Value};
 use smallvec::SmallVec;
 
+use crate::analysis::effects::is_lifetime_marker;
 use crate::analysis::flow::Flow;
 use crate::analysis::graph::{Graph, NONE};
 use crate::context::Context;
@@ -112,11 +113,6 @@ fn is_plain_access(function: &Function, user: Value, alloca: Value, ty: Type) ->
         Opcode::BitCast => function.users(user).all(|marker| is_lifetime_marker(function, marker)),
         _ => is_lifetime_marker(function, user),
     }
-}
-
-fn is_lifetime_marker(function: &Function, instruction: Value) -> bool {
-    function.op(instruction) == Opcode::Call
-        && function.facts_of(instruction).intrinsic() == Some(Intrinsic::Lifetime)
 }
 
 fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {

@@ -17,7 +17,7 @@
 use hashbrown::HashMap;
 use phid_ir::{Function, Opcode, Value};
 
-use crate::analysis::defined::is_well_defined;
+use crate::analysis::defined::{is_blank, is_well_defined};
 use crate::analysis::dominators::immediate_dominators;
 use crate::analysis::flow::Flow;
 use crate::analysis::graph::{Graph, NONE};
@@ -49,10 +49,6 @@ pub fn run(function: &mut Function, context: &mut Context) {
             return;
         }
     }
-}
-
-fn is_blank(function: &Function, value: Value) -> bool {
-    matches!(function.op(value), Opcode::Undef | Opcode::Poison)
 }
 
 /// The value that `phi` can be replaced with, judging by its own inputs.

@@ -20,7 +20,7 @@ use crate::workspace::Binary;
 use race::{Runner, Track, median};
 
 /// The part of LLVM that holds our rewrites.
-const PEER_PASSES: &str = "-passes=function(instcombine<no-verify-fixpoint>,jump-threading)";
+pub const PEER_PASSES: &str = "-passes=function(instcombine<no-verify-fixpoint>,jump-threading)";
 const SMALL_BYTES: u64 = 300_000;
 
 /// Each large module's name, its project, and whether it has debug information.

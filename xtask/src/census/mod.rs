@@ -9,10 +9,9 @@ use phid_harness::llvm::Llvm;
 use phid_passes::{PASSES, Pipeline, optimize_text};
 
 use self::checker::Census;
+use crate::bench::PEER_PASSES;
 use crate::corpus::modules::{Form, Variant};
 use crate::corpus::projects;
-
-const PEER: &str = "-passes=function(instcombine<no-verify-fixpoint>,jump-threading)";
 
 /// Of `module` as `llvm` prints it.
 pub fn census(llvm: Llvm, module: &[u8], passes: &[&str]) -> Result<Census> {
@@ -35,7 +34,7 @@ impl Column {
             let output = optimize_text(&input, &Pipeline::default(), None)?;
             column.input += census(variant.llvm, &input, &[])?;
             column.ours += census(variant.llvm, &output.text, &[])?;
-            column.peer += census(variant.llvm, &input, &[PEER])?;
+            column.peer += census(variant.llvm, &input, &[PEER_PASSES])?;
             column
                 .rewrites
                 .iter_mut()
