@@ -1,0 +1,7 @@
+//! Cuts a module into shards that are compiled apart, and merges their objects into one.
+//!
+//! This crate does no I/O.
+
+mod linking;
+
+pub use linking::{Linking, PROMOTED, PROMOTED_PRIVATE};
