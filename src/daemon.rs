@@ -21,6 +21,7 @@ pub fn options(config: &Config) -> phid_daemon::Options {
             disk_bytes: config.cache_size,
         },
         request_memory: config.request_memory,
+        backend_jobs: config.backend_jobs,
         on_demand: None,
     }
 }

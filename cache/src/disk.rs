@@ -40,6 +40,14 @@ pub struct Disk {
     head: Mutex<Head>,
 }
 
+/// An entry on its way to disk.
+pub struct Unwritten {
+    pub id: Id,
+    pub value: Bytes,
+    /// Whether a value that is on disk already may be another, older one.
+    pub replaces: bool,
+}
+
 /// Where writing has got to.
 struct Head {
     generation: Option<Arc<Generation>>,
@@ -202,13 +210,14 @@ impl Disk {
 }
 
 impl DiskWriter<'_> {
-    pub fn store(&mut self, entries: &[(Id, Bytes)]) {
+    pub fn store(&mut self, entries: &[Unwritten]) {
         if self.disk.is_displaced() {
             return;
         }
-        for (id, value) in entries {
+        for Unwritten { id, value, replaces } in entries {
             let holder = self.disk.holder(*id);
-            if holder.is_some_and(|holder| self.disk.young().contains(&holder.number)) {
+            if !replaces && holder.is_some_and(|holder| self.disk.young().contains(&holder.number))
+            {
                 continue;
             }
             if let Err(error) = self.append(*id, &record::encode(*id, value)) {

@@ -76,6 +76,9 @@ impl Generation {
         if record.len() >= BLOB_FROM {
             fs::create_dir_all(self.dir.join("blobs"))?;
             fs::write(self.blob(id), mem::take(&mut value))?;
+        } else if self.may_hold(id) {
+            // The value that this one replaces may have had a file.
+            let _ = fs::remove_file(self.blob(id));
         }
         self.with_db(|db| db.insert(id.0, value))?;
         self.keys.write().insert(id.fingerprint());

@@ -9,29 +9,45 @@ pub enum Layer {
     Dominators = 0,
     UnsafeSets = 1,
     Results = 2,
+    Shards = 3,
+    Compiles = 4,
+    /// What the launcher remembers besides results: digests, the driver's answers, past compiles.
+    Notes = 5,
 }
 
 impl Layer {
-    pub const ALL: [Self; 3] = [Self::Dominators, Self::UnsafeSets, Self::Results];
+    pub const ALL: [Self; 6] = [
+        Self::Dominators,
+        Self::UnsafeSets,
+        Self::Results,
+        Self::Shards,
+        Self::Compiles,
+        Self::Notes,
+    ];
+    /// Those that optimising a module uses, and that a request may choose among by name.
+    pub const OPTIMIZER: [Self; 3] = [Self::Dominators, Self::UnsafeSets, Self::Results];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Dominators => "dominators",
             Self::UnsafeSets => "unsafe-sets",
             Self::Results => "results",
+            Self::Shards => "shards",
+            Self::Compiles => "compiles",
+            Self::Notes => "notes",
         }
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("unknown cache layer `{0}`; the layers are {all}", all = Layer::ALL.map(Layer::name).join(", "))]
+#[error("unknown cache layer `{0}`; the layers are {all}", all = Layer::OPTIMIZER.map(Layer::name).join(", "))]
 pub struct UnknownLayer(String);
 
 impl FromStr for Layer {
     type Err = UnknownLayer;
 
     fn from_str(name: &str) -> Result<Self, UnknownLayer> {
-        let layer = Self::ALL.into_iter().find(|layer| layer.name() == name);
+        let layer = Self::OPTIMIZER.into_iter().find(|layer| layer.name() == name);
         layer.ok_or_else(|| UnknownLayer(name.to_owned()))
     }
 }

@@ -27,6 +27,7 @@ enum Slot {
     Ready { entry: Entry, used: bool },
 }
 
+#[derive(Clone)]
 pub struct Entry {
     pub value: Bytes,
     /// The session that computed the value, unless it came from disk.
@@ -89,6 +90,20 @@ impl Memory {
                 None => waiting = Some(self.waiting.lock()),
                 Some(guard) => self.settled.wait(guard),
             }
+        }
+    }
+
+    /// Stores the entry, in place of any other for `id`.
+    pub fn replace(&self, id: Id, entry: Entry) {
+        let swap = |old: &mut Entry| {
+            self.bytes.fetch_add(weight(&entry.value), Relaxed);
+            self.bytes.fetch_sub(weight(&old.value), Relaxed);
+            *old = entry.clone();
+        };
+        match self.lookup(id, swap) {
+            Lookup::Found(()) if self.bytes.load(Relaxed) > self.limit => self.evict(),
+            Lookup::Found(()) => {}
+            Lookup::Absent(claim) => claim.fulfil(entry),
         }
     }
 

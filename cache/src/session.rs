@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use crate::Tiers;
 use crate::counter::Counter;
+use crate::disk::Unwritten;
 use crate::key::{Id, Key, Layer};
 use crate::memory::{Entry, Lookup};
 
@@ -32,7 +33,7 @@ pub struct Session {
     tiers: Arc<Tiers>,
     number: u64,
     layers: [LayerState; Layer::ALL.len()],
-    unwritten: Mutex<Vec<(Id, Bytes)>>,
+    unwritten: Mutex<Vec<Unwritten>>,
 }
 
 #[derive(Default)]
@@ -104,6 +105,28 @@ impl Session {
         Ok(found)
     }
 
+    /// The value for `key`, for callers that compute it elsewhere and then [`put`](Self::put) it.
+    /// It may read the disk, but waits for no computation in a layer that is used only this way.
+    pub fn get(&self, layer: Layer, key: Key) -> Option<Bytes> {
+        let found = self.get_or_compute(layer, key, || Err(()));
+        found.ok().map(|(value, _)| value)
+    }
+
+    /// Stores a value, in place of any older one.
+    pub fn put(&self, layer: Layer, key: Key, value: impl Into<Bytes>) {
+        if !self.uses(layer) {
+            return;
+        }
+        let (id, value) = (Id::new(layer, key), shareable(value.into().into()));
+        let generation = self.tiers.disk().map_or(0, |disk| *disk.young().end());
+        let entry = Entry { value: value.clone(), author: Some(self.number), generation };
+        self.tiers.memory.replace(id, entry);
+        // At once, so that the disk gets a key's values in the order in which memory did.
+        if let Some(writer) = &self.tiers.writer {
+            writer.enqueue(vec![Unwritten { id, value, replaces: true }]);
+        }
+    }
+
     /// The digest that was [remembered](Self::remember_digest) for these very bytes, if any.
     pub fn known_digest(&self, input: &[u8]) -> Option<Key> {
         self.tiers.digests.get(input)
@@ -125,7 +148,11 @@ impl Session {
             && entry.generation < *young.start()
         {
             entry.generation = *young.end();
-            self.unwritten.lock().push((id, entry.value.clone()));
+            self.unwritten.lock().push(Unwritten {
+                id,
+                value: entry.value.clone(),
+                replaces: false,
+            });
         }
         let origin = match entry.author {
             Some(author) if author == self.number => Origin::Computed,

@@ -7,11 +7,9 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use parking_lot::{Condvar, Mutex};
 
-use crate::disk::{Disk, DiskWriter};
-use crate::key::Id;
+use crate::disk::{Disk, DiskWriter, Unwritten};
 use crate::memory::weight;
 
 /// A build sends its requests in bursts; a gap this long is taken for the end of one.
@@ -32,7 +30,7 @@ pub struct Writer {
 }
 
 struct Queue {
-    entries: VecDeque<(Id, Bytes)>,
+    entries: VecDeque<Unwritten>,
     bytes: u64,
     /// When the queue last stopped being empty.
     filled: Instant,
@@ -77,13 +75,19 @@ impl Writer {
         self.queue.lock().sessions += 1;
     }
 
-    pub fn end_session(&self, entries: Vec<(Id, Bytes)>) {
-        let bytes: u64 = entries.iter().map(|(_, value)| weight(value)).sum();
+    pub fn end_session(&self, entries: Vec<Unwritten>) {
         let mut queue = self.queue.lock();
         queue.sessions -= 1;
         queue.last_session = Instant::now();
+        drop(queue);
+        self.enqueue(entries);
+    }
+
+    pub fn enqueue(&self, entries: Vec<Unwritten>) {
+        let bytes: u64 = entries.iter().map(|entry| weight(&entry.value)).sum();
+        let mut queue = self.queue.lock();
         if queue.entries.is_empty() {
-            queue.filled = queue.last_session;
+            queue.filled = Instant::now();
             queue.entries = entries.into();
             queue.bytes = bytes;
         } else if queue.bytes < FULL_BYTES {
@@ -143,7 +147,7 @@ impl Writer {
         let mut queue = self.queue.lock();
         let count = queue.entries.len().min(STRIDE);
         let stride: Vec<_> = queue.entries.drain(..count).collect();
-        queue.bytes -= stride.iter().map(|(_, value)| weight(value)).sum::<u64>();
+        queue.bytes -= stride.iter().map(|entry| weight(&entry.value)).sum::<u64>();
         let last = queue.entries.is_empty();
         drop(queue);
         disk.store(&stride);

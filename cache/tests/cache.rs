@@ -280,3 +280,21 @@ fn a_deleted_cache_is_not_brought_back() {
     drop(cache);
     assert!(!dir.exists());
 }
+
+#[test]
+fn put_replaces_a_value_in_memory_and_on_disk() {
+    let dir = tempdir().unwrap();
+    let get = |cache: &Cache| cache.session().get(Layer::Compiles, key(1));
+    assert_eq!(get(&open(dir.path())), None);
+    // Through values that have a file of their own, and values that have none.
+    for (n, len) in [(1, 10), (2, 40_000), (3, 30_000), (4, 20)] {
+        let cache = open(dir.path());
+        cache.session().put(Layer::Compiles, key(1), value(0, 50));
+        cache.session().put(Layer::Compiles, key(1), value(n, len));
+        assert!(get(&cache).unwrap() == value(n, len));
+        assert!(cache.usage().memory_bytes < len as u64 + 500);
+        drop(cache);
+        assert!(get(&open(dir.path())).unwrap() == value(n, len));
+    }
+    assert_eq!(open(dir.path()).verify().damaged_entries, 0);
+}

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
+use std::num::NonZeroU32;
 use std::path::{self, Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
@@ -25,6 +26,11 @@ pub struct Config {
     pub idle_timeout: Duration,
     pub llvm_dis: Option<PathBuf>,
     pub llvm_as: Option<PathBuf>,
+    pub disable: bool,
+    pub recache: bool,
+    pub read_only: bool,
+    pub shard_size: Option<u32>,
+    pub backend_jobs: usize,
     /// The `phid` binary that is started as the daemon. By default it is looked for on `PATH`.
     pub program: PathBuf,
     /// The file that was looked for.
@@ -99,6 +105,34 @@ const SETTINGS: &[Setting] = &[
         set: |config, value| value.program().map(|tool| config.llvm_as = Some(tool)),
         get: |config| config.llvm_as.clone().map(Into::into),
     },
+    Setting {
+        name: "disable",
+        set: |config, value| value.switch().map(|on| config.disable = on),
+        get: |config| Some(config.disable.to_string().into()),
+    },
+    Setting {
+        name: "recache",
+        set: |config, value| value.switch().map(|on| config.recache = on),
+        get: |config| Some(config.recache.to_string().into()),
+    },
+    Setting {
+        name: "read_only",
+        set: |config, value| value.switch().map(|on| config.read_only = on),
+        get: |config| Some(config.read_only.to_string().into()),
+    },
+    Setting {
+        name: "shard_size",
+        set: |config, value| {
+            let size = value.parse::<NonZeroU32>("a number above 0");
+            size.map(|size| config.shard_size = Some(size.get()))
+        },
+        get: |config| config.shard_size.map(|size| size.to_string().into()),
+    },
+    Setting {
+        name: "backend_jobs",
+        set: |config, value| value.parse("a number").map(|jobs| config.backend_jobs = jobs),
+        get: |config| Some(config.backend_jobs.to_string().into()),
+    },
 ];
 
 impl Default for Config {
@@ -115,6 +149,11 @@ impl Default for Config {
             idle_timeout: Duration::from_secs(10 * 60),
             llvm_dis: None,
             llvm_as: None,
+            disable: false,
+            recache: false,
+            read_only: false,
+            shard_size: None,
+            backend_jobs: 0,
             program: "phid".into(),
             file: user.map(|user| user.config_dir().join("phid/config.toml")),
             sources: BTreeMap::new(),
@@ -179,8 +218,9 @@ impl Config {
             let text = match value {
                 toml::Value::String(text) => text,
                 toml::Value::Integer(number) => number.to_string(),
+                toml::Value::Boolean(on) => on.to_string(),
                 _ => {
-                    let message = format!("`{name}` must be a string or a whole number");
+                    let message = format!("`{name}` must be a string, a whole number or a boolean");
                     return Err(ConfigError::Invalid(source, message));
                 }
             };
@@ -220,6 +260,14 @@ impl Value<'_> {
     fn parse<T: FromStr>(&self, expected: &str) -> Result<T, String> {
         let value = self.text.to_str().and_then(|text| text.parse().ok());
         value.ok_or_else(|| format!("expected {expected}, not `{}`", self.text.display()))
+    }
+
+    fn switch(&self) -> Result<bool, String> {
+        match self.text.to_str() {
+            Some("1") => Ok(true),
+            Some("0") => Ok(false),
+            _ => self.parse("`true`, `false`, `1` or `0`"),
+        }
     }
 
     fn size(&self) -> Result<u64, String> {

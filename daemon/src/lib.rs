@@ -31,6 +31,8 @@ pub struct Options {
     pub cache: phid_cache::Limits,
     /// The memory that running requests may use together.
     pub request_memory: u64,
+    /// The most compilers that the back end runs at once. 0 means one for each core.
+    pub backend_jobs: usize,
     /// Set if a client started the daemon. Such a daemon exits after being idle this long (zero
     /// means never) or on meeting a newer client, because the next client can start another.
     pub on_demand: Option<Duration>,

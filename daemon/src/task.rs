@@ -53,7 +53,7 @@ impl Settings {
         let target = options.target.as_deref().map(Target::from_triple);
         let layers = match &options.cache_layers {
             Some(layers) => layers.names.iter().map(|name| name.parse()).collect(),
-            None => Ok(Layer::ALL.to_vec()),
+            None => Ok(Layer::OPTIMIZER.to_vec()),
         };
         Ok(Self {
             pipeline: pipeline.transpose().map_err(invalid)?.unwrap_or_default(),
@@ -142,7 +142,7 @@ fn append(chunks: &mut Vec<BytesMut>, mut bytes: &[u8]) {
 }
 
 fn counts(report: &engine::Report, session: Option<&Session>) -> v1::Counts {
-    let layers = Layer::ALL.map(|layer| {
+    let layers = Layer::OPTIMIZER.map(|layer| {
         let counts = session.map(|session| session.counts(layer));
         let phid_cache::Counts { hits, misses } = counts.unwrap_or_default();
         (layer.name().to_owned(), v1::LayerCounts { hits, misses })
