@@ -310,7 +310,8 @@ pub(crate) fn is_number(word: &[u8]) -> bool {
     !word.is_empty() && word.iter().all(u8::is_ascii_digit)
 }
 
-pub(crate) fn unescape(string: &[u8]) -> Cow<'_, [u8]> {
+/// The bytes that the inside of a quoted string stands for.
+pub fn unescape(string: &[u8]) -> Cow<'_, [u8]> {
     if memchr::memchr(b'\\', string).is_none() {
         return Cow::Borrowed(string);
     }
@@ -366,6 +367,22 @@ pub(crate) fn is_expression_word(word: &[u8]) -> bool {
 }
 
 impl Cursor<'_> {
+    pub fn skip_type(&mut self) -> Result<()> {
+        match self.peek() {
+            b'%' => drop(self.name()?),
+            b'[' | b'{' | b'<' => self.skip_group()?,
+            _ if is_type_word(self.peek_word()) => drop(self.word()),
+            _ => return Err(self.expected("a type")),
+        }
+        loop {
+            if self.eat_word("addrspace") || self.peek() == b'(' {
+                self.skip_group()?;
+            } else if !self.eat(b'*') {
+                return Ok(());
+            }
+        }
+    }
+
     /// Skips a constant of any form, passing on references as [`Self::skip_group_noting`] does.
     pub fn skip_constant(&mut self, mut note: impl FnMut(usize)) -> Result<()> {
         match self.peek() {

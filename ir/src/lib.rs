@@ -12,8 +12,10 @@ mod attributes;
 mod canonical;
 mod error;
 mod function;
+mod header;
 mod index;
 mod lex;
+mod mentions;
 mod parse;
 mod print;
 mod scan;
@@ -27,7 +29,10 @@ pub use error::{Error, ErrorKind, Location, Result};
 pub use function::{
     Block, DebugKind, Flags, Function, IntPredicate, Opcode, Type, TypeKind, Use, Value,
 };
-pub use index::Module;
+pub use header::{Header, Linkage, SymbolKind};
+pub use index::{Module, list_entities};
+pub use lex::unescape;
+pub use mentions::{Mention, find_mentions};
 pub use print::Printed;
 pub use splice::{MovedLabels, Patch, Splicer};
 pub use verify::verify;

@@ -2,6 +2,9 @@
 //!
 //! This crate does no I/O.
 
+mod cut;
 mod linking;
+
+pub use cut::{Cut, Shard, Uncut, cut};
 
 pub use linking::{Linking, PROMOTED, PROMOTED_PRIVATE};

@@ -12,6 +12,8 @@ pub const PROMOTED_PRIVATE: &str = ".phid.private";
 pub struct Linking {
     /// The `linkonce` symbols. Like promoted ones, they stay only if something that stays uses them.
     pub discardable: HashSet<Vec<u8>>,
+    /// The symbols that the source marks `used`, as the shards name them.
+    pub kept: HashSet<Vec<u8>>,
     /// The sections that the source names. They keep their names and their order.
     pub named_sections: HashSet<Vec<u8>>,
     /// Each stand-in that the shards have for a source file's MD5, with the real one.

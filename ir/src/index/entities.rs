@@ -83,6 +83,8 @@ pub(crate) struct Entities<'a> {
     pub use_lists: Vec<Range<usize>>,
     pub triple: Option<&'a [u8]>,
     pub references: References,
+    /// Every entity, if a listing was asked for.
+    pub listing: Vec<Range<usize>>,
     /// Where the entity after these starts.
     pub end: usize,
 }
@@ -111,11 +113,16 @@ pub(crate) fn read<'a>(
     text: &'a [u8],
     range: Range<usize>,
     hasher: &DefaultHashBuilder,
+    lists: bool,
 ) -> Result<Entities<'a>> {
     let cursor = Cursor::new(text, range.start);
     let mut reader = Reader { cursor, hasher, found: Entities::default() };
     while reader.cursor.at < range.end {
+        let start = reader.cursor.at;
         reader.entity()?;
+        if lists {
+            reader.found.listing.push(start..reader.cursor.end);
+        }
     }
     reader.found.end = reader.cursor.at;
     Ok(reader.found)
@@ -219,7 +226,7 @@ impl<'a> Reader<'a, '_> {
         self.cursor.expect_word("type")?;
         let start = self.cursor.at;
         if !self.cursor.eat_word("opaque") {
-            self.skip_type()?;
+            self.cursor.skip_type()?;
         }
         let body = start..self.cursor.end;
         let is_alias = !super::shapes::is_struct(&self.cursor.text[body.clone()]);
@@ -272,11 +279,11 @@ impl<'a> Reader<'a, '_> {
             self.cursor.attribute(self.cursor.peek_word())?;
         }
         self.cursor.word();
-        self.skip_type()?;
+        self.cursor.skip_type()?;
         if facts.contains(Facts::INDIRECT) {
             self.cursor.expect(b',')?;
             if !lex::is_expression_word(self.cursor.peek_word()) {
-                self.skip_type()?;
+                self.cursor.skip_type()?;
             }
             self.constant()?;
         } else if has_initialiser {
@@ -314,7 +321,7 @@ impl<'a> Reader<'a, '_> {
         let is_weak = self.cursor.eat_word("extern_weak");
         let mut facts = self.cursor.value_attributes(lex::is_type_word)?;
         facts.set(Facts::NOT_NULL, !is_weak);
-        self.skip_type()?;
+        self.cursor.skip_type()?;
         if self.cursor.peek() != b'@' {
             return Err(self.cursor.expected("the function's name"));
         }
@@ -372,29 +379,13 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    fn skip_type(&mut self) -> Result<()> {
-        match self.cursor.peek() {
-            b'%' => drop(self.cursor.name()?),
-            b'[' | b'{' | b'<' => self.cursor.skip_group()?,
-            _ if lex::is_type_word(self.cursor.peek_word()) => drop(self.cursor.word()),
-            _ => return Err(self.cursor.expected("a type")),
-        }
-        loop {
-            if self.cursor.eat_word("addrspace") || self.cursor.peek() == b'(' {
-                self.cursor.skip_group()?;
-            } else if !self.cursor.eat(b'*') {
-                return Ok(());
-            }
-        }
-    }
-
     fn constant(&mut self) -> Result<()> {
         let text = self.cursor.text;
         self.cursor.skip_constant(|at| self.found.references.note(text, at))
     }
 
     fn typed_constant(&mut self) -> Result<()> {
-        self.skip_type()?;
+        self.cursor.skip_type()?;
         self.constant()
     }
 }

@@ -52,7 +52,7 @@ impl<'a> Module<'a> {
         let hasher = DefaultHashBuilder::default();
         // What follows runs on one thread, so it avoids going back to the text.
         let (mut parts, mentions): (Vec<Entities>, Vec<Vec<usize>>) =
-            read_chunks(text, chunk_bytes, &hasher)?.into_iter().unzip();
+            read_chunks(text, chunk_bytes, &hasher, false)?.into_iter().unzip();
 
         let groups: HashMap<u64, Facts> =
             parts.iter().flat_map(|part| &part.groups).fold(HashMap::new(), |mut all, group| {
@@ -199,6 +199,12 @@ fn undefined(at: usize, name: &[u8]) -> Error {
     Error::invalid(at, format!("{} is never defined; is the input cut short?", quote(name)))
 }
 
+/// Where each top-level entity of `text` stands, in order. Runs on the current rayon pool.
+pub fn list_entities(text: &[u8]) -> Result<Vec<Range<usize>>> {
+    let chunks = read_chunks(text, CHUNK_BYTES, &DefaultHashBuilder::default(), true)?;
+    Ok(chunks.into_iter().flat_map(|(entities, _)| entities.listing).collect())
+}
+
 /// Cuts the text at lines that look like the start of an entity and reads the chunks in parallel.
 /// A cut that fell inside an entity shows as the previous chunk running past it; the rest of that
 /// chunk is then read again. With each chunk come the places where it says `blockaddress`.
@@ -206,6 +212,7 @@ fn read_chunks<'a>(
     text: &'a [u8],
     chunk_bytes: usize,
     hasher: &DefaultHashBuilder,
+    lists: bool,
 ) -> Result<Vec<(Entities<'a>, Vec<usize>)>> {
     let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
     let mut cuts = vec![start];
@@ -214,7 +221,10 @@ fn read_chunks<'a>(
     }
     cuts.push(text.len());
     let read = |cut: &[usize]| {
-        (entities::read(text, cut[0]..cut[1], hasher), addresses::mentions(text, cut[0]..cut[1]))
+        (
+            entities::read(text, cut[0]..cut[1], hasher, lists),
+            addresses::mentions(text, cut[0]..cut[1]),
+        )
     };
     let guesses: Vec<_> = match cuts.len() {
         2 => vec![read(&cuts)],
@@ -223,7 +233,7 @@ fn read_chunks<'a>(
     let mut next = start;
     let chunks = cuts.windows(2).zip(guesses).map(|(cut, (guess, mentions))| {
         let found =
-            if next == cut[0] { guess } else { entities::read(text, next..cut[1], hasher) }?;
+            if next == cut[0] { guess } else { entities::read(text, next..cut[1], hasher, lists) }?;
         next = found.end;
         Ok((found, mentions))
     });

@@ -1,0 +1,141 @@
+//! Gives every definition that needs one a home shard.
+//!
+//! Clusters are put in the order of their names, where neighbours tend to use the same helpers.
+//! A run that is too heavy is split before the name with the least hash, and so on. Thus an edit
+//! can split a shard or join it with a neighbour, but moves nothing else.
+
+use std::ops::Range;
+
+use super::inventory::Inventory;
+use super::names::Names;
+use super::roles::{Role, Travel, knob};
+use super::symbols::{Id, Symbols};
+
+pub struct Limits {
+    /// The most weight of a shard that has several clusters.
+    pub shard: u32,
+    /// The most weight that a function takes along to its only caller.
+    pub cluster: u32,
+}
+
+impl Limits {
+    /// `None` if the module is best left in one piece.
+    pub fn choose(
+        inventory: &Inventory,
+        symbols: &Symbols,
+        has_debug_info: bool,
+        shard_size: Option<u32>,
+    ) -> Option<Self> {
+        let is_cxx = symbols.all.iter().any(|symbol| symbol.name.starts_with(b"_Z"));
+        let _ = inventory;
+        let base = if is_cxx { knob("K_CXX", 20000) } else { knob("K_C", 4000) };
+        let shard = shard_size.unwrap_or(base * if has_debug_info { knob("K_G", 2) } else { 1 });
+        let total: u64 = symbols.definitions().map(|(_, symbol)| u64::from(symbol.size)).sum();
+        let least = if shard_size.is_some() { shard } else { knob("K_LEAST", 3) * base };
+        (total > least.into())
+            .then_some(Self { shard, cluster: shard_size.unwrap_or(knob("K_CLUSTER", 2000)) })
+    }
+}
+
+/// The definitions that one shard is home to.
+#[derive(Default)]
+pub struct Home {
+    pub members: Vec<Id>,
+    pub weight: u64,
+}
+
+/// Kinds of cluster that never share a shard.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Class {
+    Code,
+    /// Kept from code, so that sharing one more string costs a few milliseconds.
+    Data,
+}
+
+struct Cluster<'a> {
+    class: Class,
+    name: &'a [u8],
+    rank: u64,
+    home: Home,
+}
+
+pub fn place(symbols: &Symbols, roles: &[Role], names: &Names, limits: &Limits) -> Vec<Home> {
+    let mut clusters = clusters(symbols, roles, names);
+    clusters.sort_unstable_by_key(|cluster| (cluster.class, cluster.name));
+    let mut homes = Vec::new();
+    for class in clusters.chunk_by_mut(|a, b| a.class == b.class) {
+        let mut runs: Vec<Range<usize>> = vec![Range { start: 0, end: class.len() }];
+        while let Some(run) = runs.pop() {
+            let weight: u64 = class[run.clone()].iter().map(|cluster| cluster.home.weight).sum();
+            match (run.start + 1..run.end).min_by_key(|&at| class[at].rank) {
+                Some(at) if weight > limits.shard.into() => {
+                    runs.extend([at..run.end, run.start..at]);
+                }
+                _ => {
+                    let members = class[run].iter_mut().flat_map(|c| c.home.members.drain(..));
+                    homes.push(Home { members: members.collect(), weight });
+                }
+            }
+        }
+    }
+    homes
+}
+
+/// The sets of definitions that go together, each named after its first member without an owner.
+fn clusters<'a>(symbols: &Symbols, roles: &[Role], names: &'a Names) -> Vec<Cluster<'a>> {
+    let mut sets = Sets((0..roles.len()).collect());
+    let ordered = symbols.definitions().filter(|(_, symbol)| symbol.is_ordered).map(|(id, _)| id);
+    let ordered: Vec<Id> = ordered.collect();
+    let owned = roles.iter().enumerate().filter_map(|(id, role)| Some((id, role.owner?)));
+    let in_order = ordered.iter().map(|&id| (id, ordered[0]));
+    for (first, second) in symbols.ties.iter().copied().chain(owned).chain(in_order) {
+        sets.join(first, second);
+    }
+    let mut clusters: Vec<Option<Cluster>> = roles.iter().map(|_| None).collect();
+    for (id, symbol) in symbols.definitions() {
+        let cluster = clusters[sets.find(id)].get_or_insert_with(|| Cluster {
+            class: Class::Data,
+            name: &[],
+            rank: 0,
+            home: Home::default(),
+        });
+        let role = &roles[id];
+        if role.travel != Travel::Copied {
+            cluster.home.members.push(id);
+            if symbol.is_function() {
+                cluster.class = Class::Code;
+            }
+        }
+        if role.owner.is_none() {
+            cluster.home.weight += u64::from(role.weight);
+            if cluster.name.is_empty() || *names[id] < *cluster.name {
+                cluster.name = &names[id];
+            }
+        }
+    }
+    let homed = clusters.into_iter().flatten().filter(|cluster| !cluster.home.members.is_empty());
+    let ranked = homed.map(|cluster| {
+        let hash = blake3::hash(cluster.name);
+        let rank = u64::from_le_bytes(hash.as_bytes()[..8].try_into().expect("that is its length"));
+        Cluster { rank, ..cluster }
+    });
+    ranked.collect()
+}
+
+/// Disjoint sets, as each member's parent.
+struct Sets(Vec<Id>);
+
+impl Sets {
+    fn find(&mut self, mut id: Id) -> Id {
+        while self.0[id] != id {
+            self.0[id] = self.0[self.0[id]];
+            id = self.0[id];
+        }
+        id
+    }
+
+    fn join(&mut self, first: Id, second: Id) {
+        let first = self.find(first);
+        self.0[first] = self.find(second);
+    }
+}
