@@ -4,7 +4,9 @@
 
 mod cut;
 mod linking;
+mod merge;
 
 pub use cut::{Cut, Shard, Uncut, cut};
 
 pub use linking::{Linking, PROMOTED, PROMOTED_PRIVATE};
+pub use merge::{Layout, MergeError, merge};
