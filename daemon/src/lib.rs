@@ -4,6 +4,7 @@
 //! [`engine`] knows nothing of either end of the connection.
 
 mod admin;
+pub mod backend;
 mod buffers;
 pub mod engine;
 mod explanation;

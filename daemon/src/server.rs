@@ -23,6 +23,7 @@ use tracing::{info, warn};
 
 use crate::Options;
 use crate::admin::Admin;
+use crate::backend::Jobs;
 use crate::buffers::Buffers;
 use crate::lifecycle::{Lifecycle, Socket};
 use crate::optimizer::Optimizer;
@@ -82,6 +83,7 @@ pub async fn serve(mut options: Options) -> Result<(), Error> {
         info!("listening on {address}");
     }
     let state = Arc::new(State {
+        jobs: Jobs::new(options.backend_jobs),
         options,
         cache,
         disk_problem,
@@ -116,6 +118,7 @@ pub async fn serve(mut options: Options) -> Result<(), Error> {
 pub fn serve_embedded(options: Options) -> Result<UnixStream, Error> {
     let (client, server) = UnixStream::pair()?;
     let state = Arc::new(State {
+        jobs: Jobs::new(options.backend_jobs),
         cache: Cache::in_memory(options.cache.memory_bytes),
         disk_problem: Some("there is no daemon".to_owned()),
         statistics: Statistics::default(),

@@ -5,6 +5,7 @@ use phid_proto::v1;
 use tonic::Status;
 
 use crate::Options;
+use crate::backend::Jobs;
 use crate::buffers::Buffers;
 use crate::lifecycle::Lifecycle;
 use crate::scheduler::Scheduler;
@@ -17,6 +18,7 @@ pub struct State {
     pub disk_problem: Option<String>,
     pub statistics: Statistics,
     pub scheduler: Scheduler,
+    pub jobs: Jobs,
     pub buffers: Buffers,
     pub lifecycle: Lifecycle,
 }

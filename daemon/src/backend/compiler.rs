@@ -1,0 +1,129 @@
+//! The user's clang, as the compiler of shards.
+
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, io};
+
+use phid_cache::Key;
+use phid_shard::{Layout, Shard};
+use rustix::process::{self, Signal};
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+use tokio::time::timeout;
+
+use super::jobs::Attempt;
+use super::stored::{self, Compiled};
+use super::{Refusal, Request};
+
+/// The median shard takes a fraction of a second. This only frees the turn of one that hangs.
+const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
+/// The loader and the shell exit with these when they cannot start a program.
+const NOT_STARTED: [i32; 2] = [126, 127];
+const FUNCTION_SECTIONS: &str = "-ffunction-sections";
+const DATA_SECTIONS: &str = "-fdata-sections";
+
+pub struct Compiler {
+    path: PathBuf,
+    stamp: Stamp,
+    arguments: Vec<OsString>,
+    /// Has hashed all that a shard's object depends on, save the shard.
+    hasher: blake3::Hasher,
+}
+
+/// Changes whenever a file is replaced or written to, and never changes back.
+type Stamp = [i64; 4];
+
+impl Compiler {
+    pub fn new(request: &Request) -> Result<Self, Refusal> {
+        let stamp = stamp(&request.compiler).map_err(failed)?;
+        let mut hasher = blake3::Hasher::new_derive_key(stored::FORMAT);
+        hasher.update(&request.compiler_identity);
+        // If the compiler was replaced after it was identified, nobody asks for this pair again.
+        hasher.update(stamp.map(i64::to_le_bytes).as_flattened());
+        for argument in &request.arguments {
+            hasher.update(argument.as_encoded_bytes()).update(b"\0");
+        }
+        Ok(Self {
+            path: request.compiler.clone(),
+            stamp,
+            arguments: request.arguments.clone(),
+            hasher,
+        })
+    }
+
+    pub fn layout(&self) -> Layout {
+        let has = |flag| self.arguments.iter().any(|argument| argument == flag);
+        Layout { function_sections: has(FUNCTION_SECTIONS), data_sections: has(DATA_SECTIONS) }
+    }
+
+    pub fn key(&self, shard: &Shard) -> Key {
+        Key(self.hasher.clone().update(&shard.code).update(&shard.positions).finalize().into())
+    }
+
+    /// Compiles a shard's text to an object. Dropping the future kills the compiler.
+    pub async fn compile(&self, text: Vec<u8>) -> Attempt {
+        let started = Instant::now();
+        let output = timeout(TIME_LIMIT, self.run(text)).await;
+        let Output { status, stdout, stderr } = output.map_err(failed)?.map_err(failed)?;
+        if stamp(&self.path).ok() != Some(self.stamp) {
+            return Err(failed("the compiler was replaced while it ran"));
+        }
+        let complaint = stderr.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        match status.code().filter(|code| !NOT_STARTED.contains(code)) {
+            None => Err(failed(format!("{status} {}", String::from_utf8_lossy(complaint)))),
+            Some(0) if stderr.is_empty() => {
+                Ok(Ok(Compiled { object: stdout.into(), time: started.elapsed() }))
+            }
+            Some(_) => Ok(stored::complaint(complaint)),
+        }
+    }
+
+    /// Through pipes, so that there is no file to leave behind.
+    async fn run(&self, text: Vec<u8>) -> io::Result<Output> {
+        let mut child = self.command().spawn()?;
+        let mut stdin = child.stdin.take().expect("it is piped");
+        let feed = async move { stdin.write_all(&text).await };
+        let (fed, output) = tokio::join!(feed, child.wait_with_output());
+        let output = output?;
+        // A compiler that fails may not read its input. One that succeeds must have had all of it.
+        if output.status.success() { fed.map(|()| output) } else { Ok(output) }
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        command
+            .arg("-cc1")
+            .args(&self.arguments)
+            // The merge drops unused code and data by the section.
+            .args([FUNCTION_SECTIONS, DATA_SECTIONS])
+            .args(["-emit-obj", "-x", "ir", "-", "-o", "-"])
+            .current_dir("/")
+            .env_clear()
+            .envs(env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        let daemon = process::getpid();
+        let die_with_daemon = move || {
+            process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            let is_orphan = process::getppid() != Some(daemon);
+            if is_orphan { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
+        };
+        // SAFETY: between fork and exec, the closure makes two system calls and allocates nothing.
+        unsafe { command.pre_exec(die_with_daemon) };
+        command
+    }
+}
+
+fn stamp(path: &Path) -> io::Result<Stamp> {
+    let file = path.metadata()?;
+    Ok([file.ino() as i64, file.len() as i64, file.ctime(), file.ctime_nsec()])
+}
+
+fn failed(detail: impl ToString) -> Refusal {
+    Refusal::new("backend-failed", detail)
+}
