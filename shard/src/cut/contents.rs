@@ -27,12 +27,12 @@ pub struct Contents {
 }
 
 impl Contents {
-    pub fn everything(symbols: &Symbols) -> Self {
+    pub fn everything(symbols: &Symbols, weight: u64) -> Self {
         let all = symbols.all.iter().enumerate().filter(|(_, symbol)| symbol.used_list().is_none());
         let form = |defined| if defined { Form::Home } else { Form::Declaration };
         Self {
             symbols: all.map(|(id, symbol)| (id, form(symbol.is_defined()))).collect(),
-            weight: symbols.all.iter().map(|symbol| u64::from(symbol.size)).sum(),
+            weight,
             has_remainder: true,
         }
     }

@@ -16,6 +16,7 @@ mod assembly;
 mod contents;
 mod debug;
 mod inventory;
+mod lines;
 mod names;
 mod placement;
 mod roles;
@@ -28,6 +29,7 @@ use rayon::prelude::*;
 use self::contents::Contents;
 use self::debug::DebugInfo;
 use self::inventory::Inventory;
+use self::placement::Limits;
 use self::symbols::Symbols;
 use self::write::Source;
 use crate::Linking;
@@ -100,15 +102,15 @@ pub fn cut(text: &[u8], shard_size: Option<u32>) -> Result<Cut, Uncut> {
     assembly::check(&inventory, &symbols)?;
     let debug = DebugInfo::find(&inventory, &symbols)?;
 
-    let limits = placement::Limits::choose(&inventory, &symbols, debug.is_some(), shard_size);
-    let (contents, names) = match limits {
-        None => (vec![Contents::everything(&symbols)], names::original(&symbols)),
-        Some(limits) => {
-            let names = names::stable(&inventory, &symbols)?;
-            let roles = roles::assign(&inventory, &symbols, &names, limits.cluster);
-            let homes = placement::place(&symbols, &roles, &names, &limits);
-            (contents::gather(&symbols, &roles, &names, homes, debug.as_ref()), names)
-        }
+    let names = names::stable(&inventory, &symbols)?;
+    let limits = Limits::choose(&symbols, debug.is_some(), shard_size);
+    let roles = roles::assign(&inventory, &symbols, &names, limits.cluster);
+    let weight = roles::total_weight(&roles);
+    let (contents, names) = if weight <= limits.whole {
+        (vec![Contents::everything(&symbols, weight)], names::original(&symbols))
+    } else {
+        let homes = placement::place(&symbols, &roles, &names, limits.shard);
+        (contents::gather(&symbols, &roles, &names, homes, debug.as_ref()), names)
     };
     let source = Source::new(&inventory, &symbols, debug.as_ref(), &names, &contents);
     let shards = contents.par_iter().map(|contents| source.write(contents)).collect();

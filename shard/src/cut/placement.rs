@@ -6,34 +6,36 @@
 
 use std::ops::Range;
 
-use super::inventory::Inventory;
 use super::names::Names;
-use super::roles::{Role, Travel, knob};
+use super::roles::{Role, Travel};
 use super::symbols::{Id, Symbols};
 
+/// About 0.2 s of compiling: a quarter of SQLite's front end.
+const C_SHARD: u64 = 4_000;
+/// C++ repeats more inline functions in each shard, and its front end hides more.
+const CXX_SHARD: u64 = 20_000;
+/// Inlining a larger function saves a call that hardly counts, and makes a shard that is slow.
+const CLUSTER: u32 = 600;
+
 pub struct Limits {
+    /// The most weight of a module that is left in one piece.
+    pub whole: u64,
     /// The most weight of a shard that has several clusters.
-    pub shard: u32,
+    pub shard: u64,
     /// The most weight that a function takes along to its only caller.
     pub cluster: u32,
 }
 
 impl Limits {
-    /// `None` if the module is best left in one piece.
-    pub fn choose(
-        inventory: &Inventory,
-        symbols: &Symbols,
-        has_debug_info: bool,
-        shard_size: Option<u32>,
-    ) -> Option<Self> {
+    pub fn choose(symbols: &Symbols, has_debug_info: bool, shard_size: Option<u32>) -> Self {
+        if let Some(size) = shard_size {
+            return Self { whole: size.into(), shard: size.into(), cluster: size };
+        }
         let is_cxx = symbols.all.iter().any(|symbol| symbol.name.starts_with(b"_Z"));
-        let _ = inventory;
-        let base = if is_cxx { knob("K_CXX", 20000) } else { knob("K_C", 4000) };
-        let shard = shard_size.unwrap_or(base * if has_debug_info { knob("K_G", 2) } else { 1 });
-        let total: u64 = symbols.definitions().map(|(_, symbol)| u64::from(symbol.size)).sum();
-        let least = if shard_size.is_some() { shard } else { knob("K_LEAST", 3) * base };
-        (total > least.into())
-            .then_some(Self { shard, cluster: shard_size.unwrap_or(knob("K_CLUSTER", 2000)) })
+        let base = if is_cxx { CXX_SHARD } else { C_SHARD };
+        // Each shard describes every type that it uses.
+        let shard = if has_debug_info { 2 * base } else { base };
+        Self { whole: 2 * shard, shard, cluster: CLUSTER }
     }
 }
 
@@ -47,9 +49,10 @@ pub struct Home {
 /// Kinds of cluster that never share a shard.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Class {
-    Code,
     /// Kept from code, so that sharing one more string costs a few milliseconds.
     Data,
+    Code,
+    CodeWithLines,
 }
 
 struct Cluster<'a> {
@@ -59,7 +62,7 @@ struct Cluster<'a> {
     home: Home,
 }
 
-pub fn place(symbols: &Symbols, roles: &[Role], names: &Names, limits: &Limits) -> Vec<Home> {
+pub fn place(symbols: &Symbols, roles: &[Role], names: &Names, limit: u64) -> Vec<Home> {
     let mut clusters = clusters(symbols, roles, names);
     clusters.sort_unstable_by_key(|cluster| (cluster.class, cluster.name));
     let mut homes = Vec::new();
@@ -67,11 +70,9 @@ pub fn place(symbols: &Symbols, roles: &[Role], names: &Names, limits: &Limits) 
         let mut runs: Vec<Range<usize>> = vec![Range { start: 0, end: class.len() }];
         while let Some(run) = runs.pop() {
             let weight: u64 = class[run.clone()].iter().map(|cluster| cluster.home.weight).sum();
-            match (run.start + 1..run.end).min_by_key(|&at| class[at].rank) {
-                Some(at) if weight > limits.shard.into() => {
-                    runs.extend([at..run.end, run.start..at]);
-                }
-                _ => {
+            match split_point(&class[run.clone()], weight, limit).map(|at| run.start + at) {
+                Some(at) => runs.extend([at..run.end, run.start..at]),
+                None => {
                     let members = class[run].iter_mut().flat_map(|c| c.home.members.drain(..));
                     homes.push(Home { members: members.collect(), weight });
                 }
@@ -79,6 +80,16 @@ pub fn place(symbols: &Symbols, roles: &[Role], names: &Names, limits: &Limits) 
         }
     }
     homes
+}
+
+/// Avoids a sliver where it can, since starting the compiler costs as much as a weight of 300.
+fn split_point(run: &[Cluster], weight: u64, limit: u64) -> Option<usize> {
+    let mut before = 0;
+    let points = run.array_windows().zip(1..).map(|([last, next], at)| {
+        before += last.home.weight;
+        (before.min(weight - before) < limit / 4, next.rank, at)
+    });
+    points.min().filter(|_| weight > limit).map(|(_, _, at)| at)
 }
 
 /// The sets of definitions that go together, each named after its first member without an owner.
@@ -103,7 +114,8 @@ fn clusters<'a>(symbols: &Symbols, roles: &[Role], names: &'a Names) -> Vec<Clus
         if role.travel != Travel::Copied {
             cluster.home.members.push(id);
             if symbol.is_function() {
-                cluster.class = Class::Code;
+                let class = if role.uses_lines { Class::CodeWithLines } else { Class::Code };
+                cluster.class = cluster.class.max(class);
             }
         }
         if role.owner.is_none() {

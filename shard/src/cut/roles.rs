@@ -7,13 +7,18 @@ use phid_ir::{Linkage, SymbolKind};
 
 use super::inventory::{Filling, Inventory, contains};
 use super::names::Names;
-use super::size;
+
 use super::symbols::{Id, Symbol, Symbols, Use, Users};
+use super::{lines, size};
 
-pub fn knob(name: &str, default: u32) -> u32 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
-
+/// LLVM inlines up to about 45, or 65 with the `inline` keyword, but measures after simplifying.
+/// Twice these limits cost 17% more compile time in C++, and ran no faster.
+const INLINED: u32 = 60;
+const INLINED_WITH_KEYWORD: u32 = 90;
+/// So small that no copy is likely to survive, which spares compiling one at a home.
+const SURELY_INLINED: u32 = 30;
+/// What even an empty function costs the compiler.
+const FUNCTION_OVERHEAD: u32 = 10;
 /// Larger constants are tables, which are seldom read at a constant index.
 const IMPORTED_DATA: u32 = 4;
 
@@ -35,6 +40,8 @@ pub struct Role {
     pub owner: Option<Id>,
     /// The size of all that is compiled for it and for what it owns.
     pub weight: u32,
+    /// Whether it, or something inlined into it, seems to use `__LINE__`.
+    pub uses_lines: bool,
     /// After inlining.
     size: u32,
     is_inlined: bool,
@@ -54,9 +61,6 @@ struct Foresight<'a> {
     is_tied: Vec<bool>,
     roles: Vec<Role>,
     cluster_limit: u32,
-    tiny: u32,
-    small: u32,
-    hinted: u32,
 }
 
 /// `cluster_limit` is the most weight that follows an only user.
@@ -71,15 +75,13 @@ pub fn assign(
     for &(first, second) in &symbols.ties {
         (is_tied[first], is_tied[second]) = (true, true);
     }
+    let uses_lines = lines::find_users(inventory, symbols).into_iter();
     let mut foresight = Foresight {
         symbols,
         hints: hints(inventory, symbols),
         is_tied,
-        roles: vec![Role::default(); count],
+        roles: uses_lines.map(|uses_lines| Role { uses_lines, ..Role::default() }).collect(),
         cluster_limit,
-        tiny: knob("K_TINY", 30),
-        small: knob("K_SMALL", 60),
-        hinted: knob("K_HINTED", 90),
     };
     // Only in a cycle does the order matter. This one does not shift at an edit.
     let mut starts: Vec<Id> = symbols.definitions().map(|(id, _)| id).collect();
@@ -106,6 +108,10 @@ pub fn assign(
     foresight.roles
 }
 
+pub fn total_weight(roles: &[Role]) -> u64 {
+    roles.iter().filter(|role| role.owner.is_none()).map(|role| u64::from(role.weight)).sum()
+}
+
 impl Foresight<'_> {
     /// The user that a symbol could live with, unseen by other shards.
     fn only_user(&self, id: Id) -> Option<Id> {
@@ -125,7 +131,7 @@ impl Foresight<'_> {
     /// Whether a function of this size would be inlined at any call.
     fn inlines(&self, id: Id, size: u32) -> bool {
         let hints = self.hints[id];
-        let limit = if hints.keyword { self.hinted } else { self.small };
+        let limit = if hints.keyword { INLINED_WITH_KEYWORD } else { INLINED };
         self.symbols.all[id].is_function() && !hints.never && (hints.always || size <= limit)
     }
 
@@ -133,6 +139,7 @@ impl Foresight<'_> {
     fn settle(&mut self, id: Id) {
         let symbol = &self.symbols.all[id];
         let (mut size, mut owned) = (symbol.size, 0_u32);
+        let mut uses_lines = self.roles[id].uses_lines;
         for &(used_id, kind) in &symbol.uses {
             let used = self.roles[used_id];
             if !used.is_known {
@@ -146,6 +153,7 @@ impl Foresight<'_> {
             }
             let is_last_call = is_owned && self.has_one_call(used_id);
             if kind == Use::Call && (used.is_inlined || is_last_call) {
+                uses_lines |= used.uses_lines;
                 size = size.saturating_add(used.size).saturating_sub(size::CALL + 1);
                 if is_last_call && used.travel != Travel::Copied {
                     owned = owned.saturating_sub(used.size);
@@ -154,13 +162,11 @@ impl Foresight<'_> {
         }
         let is_inlined = self.inlines(id, size);
         let travel = self.travel(id, size, is_inlined);
-        let own = if travel == Travel::Copied {
-            0
-        } else {
-            size.saturating_add(FUNCTION_OVERHEAD * u32::from(symbol.is_function()))
-        };
+        let overhead = if symbol.is_function() { FUNCTION_OVERHEAD } else { 0 };
+        let own = if travel == Travel::Copied { 0 } else { size.saturating_add(overhead) };
         let weight = own.saturating_add(owned);
-        self.roles[id] = Role { travel, owner: None, weight, size, is_inlined, is_known: true };
+        self.roles[id] =
+            Role { travel, owner: None, weight, uses_lines, size, is_inlined, is_known: true };
     }
 
     /// LLVM inlines a local function at its only call almost whatever its size.
@@ -188,16 +194,13 @@ impl Foresight<'_> {
                     && !symbol.is_address_taken
                     && !self.is_tied[id];
                 let is_certain =
-                    size <= self.tiny || self.hints[id].always || self.has_one_call(id);
+                    size <= SURELY_INLINED || self.hints[id].always || self.has_one_call(id);
                 if may_copy && is_certain { Travel::Copied } else { Travel::Imported }
             }
             _ => Travel::Stays,
         }
     }
 }
-
-/// What even an empty function costs the compiler.
-const FUNCTION_OVERHEAD: u32 = 10;
 
 fn hints(inventory: &Inventory, symbols: &Symbols) -> Vec<Hints> {
     let groups = inventory.groups.iter().map(|group| {
