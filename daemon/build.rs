@@ -1,20 +1,25 @@
-//! Derives the engine's identity from its source, so that no stored result outlives the code
-//! that made it.
+//! Derives the engine's and the launcher's identities from their source, so that no stored result
+//! outlives the code that made it.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-/// All that decides what is stored under a key.
-const SOURCES: [&str; 3] = ["../ir/src", "../passes/src", "src/engine"];
+/// All that decides what is stored under a function's key.
+const ENGINE: [&str; 3] = ["../ir/src", "../passes/src", "src/engine"];
+/// What else does, under a whole compile's.
+const LAUNCHER: [&str; 3] = ["../shard/src", "src/backend", "src/launcher"];
 
 fn main() -> io::Result<()> {
-    let mut hasher = blake3::Hasher::new();
-    for folder in SOURCES {
-        println!("cargo::rerun-if-changed={folder}");
-        hash_tree(Path::new(folder), &mut hasher)?;
-    }
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    fs::write(out_dir.join("engine-identity"), hasher.finalize().as_bytes())
+    let mut hasher = blake3::Hasher::new();
+    for (name, folders) in [("engine-identity", ENGINE), ("launcher-identity", LAUNCHER)] {
+        for folder in folders {
+            println!("cargo::rerun-if-changed={folder}");
+            hash_tree(Path::new(folder), &mut hasher)?;
+        }
+        fs::write(out_dir.join(name), hasher.finalize().as_bytes())?;
+    }
+    Ok(())
 }
 
 fn hash_tree(path: &Path, hasher: &mut blake3::Hasher) -> io::Result<()> {

@@ -3,19 +3,26 @@
 use std::env;
 use std::ffi::OsString;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
 use phid_cache::Layer;
 use phid_client::Location;
 
+const USAGE: &str = "phid <COMMAND>\n       phid <COMPILER> [ARGS]...";
+const LAUNCHER_HELP: &str = "To build through phid, set CC=\"phid clang\", or give CMake \
+    -DCMAKE_C_COMPILER_LAUNCHER=phid.";
+
 /// A compile server for LLVM IR
 #[derive(Parser)]
-#[command(name = "phid", version)]
+#[command(name = "phid", version, override_usage = USAGE, after_help = LAUNCHER_HELP)]
 pub enum Command {
     /// Optimise modules of text IR or bitcode
     Opt(Opt),
     /// Say what the passes do to each function, and what they refuse to do
     Explain(Explain),
+    /// Say why a file's last compile missed, and which functions were compiled again
+    Why(Why),
     /// Run the daemon in the foreground
     Serve(Serve),
     /// Start the daemon in the background
@@ -101,6 +108,16 @@ pub struct Work {
     /// Neither read nor write the cache
     #[arg(long)]
     pub no_cache: bool,
+}
+
+#[derive(Args)]
+pub struct Why {
+    /// A source file, or an object file
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub file: PathBuf,
+    /// List every function of each shard that was compiled
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
-use phid_client::{CacheChange, CacheUsage, Client, Config, LayerCounts};
+use phid_client::{CacheChange, CacheUsage, Client, Config, LauncherStatistics, LayerCounts};
 use serde_json::json;
 
 use crate::args::{CacheAction, Serve, Stats};
@@ -77,16 +77,19 @@ pub async fn status(client: Client) -> Result<ExitCode> {
 pub async fn stats(args: Stats, client: Client) -> Result<()> {
     let statistics = client.statistics(args.zero).await?;
     let counts = statistics.counts.unwrap_or_default();
+    let launcher = statistics.launcher.unwrap_or_default();
     let status = client.status().await?;
     let usage = status.and_then(|status| status.cache).unwrap_or_default();
     if args.json {
         let mut json = json!(counts);
         json["requests"] = json!(statistics.requests);
         json["failures"] = json!(statistics.failures);
+        json["launcher"] = json!(launcher);
         json["cache"] = json!(usage);
         return Ok(writeln!(io::stdout(), "{json:#}")?);
     }
-    let mut rows = vec![
+    let mut rows = launcher_rows(&launcher);
+    rows.extend([
         row("requests", statistics.requests),
         row("  failed", statistics.failures),
         row("input", ByteSize(counts.input_bytes)),
@@ -94,13 +97,9 @@ pub async fn stats(args: Stats, client: Client) -> Result<()> {
         row("  cached", counts.cached),
         row("  optimized", counts.optimized),
         row("  skipped", counts.skipped),
-    ];
+    ]);
     rows.extend(usage_rows(usage));
-    for (layer, LayerCounts { hits, misses }) in counts.layers {
-        let rate = 100.0 * hits as f64 / (hits + misses).max(1) as f64;
-        let text = format!("{hits} hits, {misses} misses ({rate:.0}% hit)");
-        rows.push(row(&format!("  {layer}"), text));
-    }
+    rows.extend(counts.layers.iter().map(|(layer, counts)| layer_row(layer, *counts)));
     rows.push(row("rewrites", counts.passes.values().sum::<u64>()));
     rows.extend((counts.passes.iter()).map(|(pass, count)| row(&format!("  {pass}"), count)));
     Ok(table(rows)?)
@@ -128,6 +127,30 @@ pub async fn cache(action: CacheAction, client: Client) -> Result<ExitCode> {
         row(when, format_args!("{entries} entries on disk, {size}"))
     }))?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn launcher_rows(launcher: &LauncherStatistics) -> Vec<[String; 2]> {
+    let layer = |name: &str| launcher.layers.get(name).copied().unwrap_or_default();
+    let (compiles, bypassed) = (layer("compiles"), launcher.bypassed.values().sum::<u64>());
+    let mut rows = vec![row("compiler calls", compiles.hits + compiles.misses + bypassed)];
+    rows.extend(["compiles", "shards", "functions"].map(|name| layer_row(name, layer(name))));
+    rows.push(row("  with errors", launcher.failed));
+    for (title, reasons) in [
+        ("compiled whole", &launcher.compiled_whole),
+        ("not stored", &launcher.unstored),
+        ("bypassed", &launcher.bypassed),
+    ] {
+        rows.push(row(&format!("  {title}"), reasons.values().sum::<u64>()));
+        rows.extend(reasons.iter().map(|(reason, count)| row(&format!("    {reason}"), count)));
+    }
+    let saved = Duration::from_millis(launcher.saved_milliseconds);
+    rows.push(row("  time saved", humantime::format_duration(saved)));
+    rows
+}
+
+fn layer_row(layer: &str, LayerCounts { hits, misses }: LayerCounts) -> [String; 2] {
+    let rate = 100.0 * hits as f64 / (hits + misses).max(1) as f64;
+    row(&format!("  {layer}"), format_args!("{hits} hits, {misses} misses ({rate:.0}% hit)"))
 }
 
 fn usage_rows(usage: CacheUsage) -> [[String; 2]; 2] {

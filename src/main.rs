@@ -9,17 +9,27 @@ mod messages;
 mod opt;
 mod plan;
 mod request;
+mod why;
 
 use std::process::ExitCode;
 use std::{env, io};
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
-use phid_client::{Client, Config};
+use phid_client::{Client, Config, Launch};
 
 use args::Command;
 
 fn main() -> ExitCode {
+    if let Some(launch) = Launch::detect() {
+        let config = load_config().ok();
+        allocator::resume_huge_pages();
+        return launch.run(config).unwrap_or_else(|error| {
+            let code = error.exit_code();
+            messages::error(&error.into());
+            code
+        });
+    }
     let command = args::parse();
     allocator::resume_huge_pages();
     run(command).unwrap_or_else(|error| {
@@ -41,6 +51,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Start => block_on(daemon::start(client()?))?,
         Command::Stop => block_on(daemon::stop(client()?))?,
         Command::Stats(args) => block_on(daemon::stats(args, client()?))?,
+        Command::Why(args) => block_on(why::run(args, load_config()?))?,
         Command::Config => lists::config(&load_config()?)?,
         Command::Passes => lists::passes()?,
         Command::Targets => lists::targets()?,

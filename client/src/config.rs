@@ -183,6 +183,12 @@ impl Config {
         Ok(config)
     }
 
+    /// The likeliest `dir`, for when the settings cannot be loaded.
+    pub(crate) fn fallback_dir() -> PathBuf {
+        let stated = env::var_os("PHID_DIR").filter(|dir| !dir.is_empty());
+        stated.map_or_else(|| Self::default().dir, PathBuf::from)
+    }
+
     /// Each setting's name, its value if it has one, and where that came from.
     pub fn settings(&self) -> impl Iterator<Item = (&'static str, Option<OsString>, &Source)> {
         SETTINGS.iter().map(|setting| {

@@ -19,6 +19,7 @@ mod error;
 mod explain;
 mod input;
 mod launch;
+mod launcher;
 mod llvm;
 mod optimize;
 mod output;
@@ -30,15 +31,17 @@ use std::path::PathBuf;
 pub use config::{Config, ConfigError, Source};
 pub use connection::Client;
 pub use error::Error;
+pub use launcher::{CannotRun, Launch};
 pub use optimize::Format;
 pub use output::write;
 pub use phid_proto::printable;
+pub use phid_proto::v1::compile_record::Outcome as CompileOutcome;
 pub use phid_proto::v1::explanation::State;
 pub use phid_proto::v1::line::Kind;
 pub use phid_proto::v1::{
-    CacheChange, CacheLayers, CacheUsage, CacheVerification, Counts, DaemonStatus, Diagnostic,
-    Edge, ExplainOptions, Explanation, LayerCounts, Line, Options, Outline, Remark, Report,
-    Statistics,
+    CacheChange, CacheLayers, CacheUsage, CacheVerification, CompileRecord, CompiledShard, Counts,
+    DaemonStatus, Diagnostic, Edge, ExplainOptions, Explanation, LauncherStatistics, LayerCounts,
+    Line, Options, Outline, Remark, Report, Statistics,
 };
 
 /// Where a module comes from or goes to.

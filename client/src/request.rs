@@ -73,14 +73,18 @@ impl Client {
 }
 
 /// Names an open file by its descriptor, which works even for a file that has no other name.
-fn refer_to(file: &File) -> Result<FileRef, Status> {
+pub(crate) fn refer_to(file: &File) -> Result<FileRef, Status> {
     let metadata = file.metadata();
     let metadata = metadata.map_err(|error| Status::failed_precondition(error.to_string()))?;
     Ok(FileRef {
-        path: format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd()).into(),
+        path: descriptor_path(file).into(),
         device: metadata.dev(),
         inode: metadata.ino(),
     })
+}
+
+pub(crate) fn descriptor_path(file: &File) -> String {
+    format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd())
 }
 
 async fn exchange(

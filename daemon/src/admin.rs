@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::{io, process};
 
 use phid_cache::Cache;
-use phid_proto::v1;
+use phid_proto::{Home, v1};
 use tonic::{Request, Response, Status};
 
 use crate::state::{Caller, State};
@@ -35,11 +35,14 @@ impl v1::admin_server::Admin for Admin {
         &self,
         request: Request<v1::GetStatisticsRequest>,
     ) -> Answer<v1::Statistics> {
-        if !request.get_ref().zero {
-            return Ok(Response::new(self.state.statistics.get()));
+        let (state, zero) = (&self.state, request.get_ref().zero);
+        if zero {
+            self.caller.require_owner("zeroing the statistics")?;
         }
-        self.caller.require_owner("zeroing the statistics")?;
-        Ok(Response::new(self.state.statistics.take()))
+        let mut totals = if zero { state.statistics.take() } else { state.statistics.get() };
+        totals.launcher.get_or_insert_default().bypassed =
+            Home(state.options.dir.clone()).bypasses(zero);
+        Ok(Response::new(totals))
     }
 
     async fn clear_cache(&self, _: Request<v1::ClearCacheRequest>) -> Answer<v1::CacheChange> {

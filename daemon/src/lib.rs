@@ -9,6 +9,7 @@ mod buffers;
 pub mod engine;
 mod explanation;
 mod files;
+mod launcher;
 mod lifecycle;
 mod optimizer;
 mod scheduler;

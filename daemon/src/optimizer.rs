@@ -126,12 +126,8 @@ impl Optimizer {
         if header.input_file.is_some() || header.output_file.is_some() {
             self.caller.require_owner("naming a file")?;
         }
-        if self.caller == Caller::Owner
-            && self.state.options.on_demand.is_some()
-            && self.state.lifecycle.is_older_than(header.client_build)
-        {
-            self.state.lifecycle.stop("a newer phid has been installed");
-            return Err(Status::unavailable("giving way to a newer phid"));
+        if self.caller == Caller::Owner {
+            self.state.give_way_to(header.client_build)?;
         }
         Ok(check_length(header.input_bytes.unwrap_or(0))?)
     }

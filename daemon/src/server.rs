@@ -10,6 +10,7 @@ use std::{future, io, mem};
 use futures_util::{Stream, StreamExt, stream};
 use phid_cache::{Cache, OpenError};
 use phid_proto::v1::admin_server::AdminServer;
+use phid_proto::v1::launcher_server::LauncherServer;
 use phid_proto::v1::optimizer_server::OptimizerServer;
 use phid_proto::{Home, http2};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -25,6 +26,7 @@ use crate::Options;
 use crate::admin::Admin;
 use crate::backend::Jobs;
 use crate::buffers::Buffers;
+use crate::launcher::{Contents, Launcher};
 use crate::lifecycle::{Lifecycle, Socket};
 use crate::optimizer::Optimizer;
 use crate::scheduler::Scheduler;
@@ -90,6 +92,7 @@ pub async fn serve(mut options: Options) -> Result<(), Error> {
         statistics: Statistics::load(home.statistics()),
         scheduler,
         buffers: Buffers::default(),
+        contents: Contents::default(),
         lifecycle: Lifecycle::new(Some(socket)),
     });
 
@@ -124,6 +127,7 @@ pub fn serve_embedded(options: Options) -> Result<UnixStream, Error> {
         statistics: Statistics::default(),
         scheduler: Scheduler::new(options.request_memory)?,
         buffers: Buffers::default(),
+        contents: Contents::default(),
         lifecycle: Lifecycle::new(None),
         options,
     });
@@ -190,8 +194,11 @@ where
     };
     let optimizer = Optimizer { state: Arc::clone(&state), caller };
     let admin = Admin { state: Arc::clone(&state), caller };
+    let launcher = Launcher { state: Arc::clone(&state), caller };
     let routes = Routes::new(OptimizerServer::new(optimizer))
         .add_service(AdminServer::new(admin))
+        // A compiler can have any number of warnings.
+        .add_service(LauncherServer::new(launcher).max_decoding_message_size(usize::MAX))
         .add_service(health)
         .add_service(reflection().build_v1().expect("valid descriptors"))
         // Many tools still ask only for this one.

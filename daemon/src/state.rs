@@ -7,6 +7,7 @@ use tonic::Status;
 use crate::Options;
 use crate::backend::Jobs;
 use crate::buffers::Buffers;
+use crate::launcher::Contents;
 use crate::lifecycle::Lifecycle;
 use crate::scheduler::Scheduler;
 use crate::statistics::Statistics;
@@ -20,10 +21,20 @@ pub struct State {
     pub scheduler: Scheduler,
     pub jobs: Jobs,
     pub buffers: Buffers,
+    pub contents: Contents,
     pub lifecycle: Lifecycle,
 }
 
 impl State {
+    /// Stops a daemon that a client started, if this client would start a newer one.
+    pub fn give_way_to(&self, client_build: u64) -> Result<(), Status> {
+        if self.options.on_demand.is_some() && self.lifecycle.is_older_than(client_build) {
+            self.lifecycle.stop("a newer phid has been installed");
+            return Err(Status::unavailable("giving way to a newer phid"));
+        }
+        Ok(())
+    }
+
     pub fn cache_usage(&self) -> v1::CacheUsage {
         let usage = self.cache.usage();
         v1::CacheUsage {

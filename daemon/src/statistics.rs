@@ -43,6 +43,12 @@ impl Statistics {
         }
     }
 
+    pub fn record_compile(&self, count: impl FnOnce(&mut v1::LauncherStatistics)) {
+        let mut totals = self.totals.lock();
+        totals.unsaved = true;
+        count(totals.value.launcher.get_or_insert_default());
+    }
+
     pub fn get(&self) -> v1::Statistics {
         self.totals.lock().value.clone()
     }

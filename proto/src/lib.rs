@@ -1,11 +1,18 @@
 //! What the daemon and its clients agree on: the `phid.v1` API, and where to find each other.
 
+mod bypasses;
 mod explanation;
 mod home;
 
-use std::fs::Metadata;
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
+use std::io;
 use std::ops::AddAssign;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use prost::bytes::Bytes;
 
 pub use explanation::{MAX_TEXT_BYTES, printable};
 pub use home::Home;
@@ -51,6 +58,26 @@ pub mod http2 {
 pub fn build_of(binary: &Metadata) -> u64 {
     let seconds = u64::try_from(binary.mtime()).unwrap_or(0);
     seconds.saturating_mul(1_000_000_000) + binary.mtime_nsec() as u64
+}
+
+/// The `view` of this process.
+pub fn file_system_view() -> io::Result<Vec<u64>> {
+    let root = fs::metadata("/")?;
+    Ok(vec![fs::metadata("/proc/self/ns/mnt")?.ino(), root.dev(), root.ino()])
+}
+
+/// Whether a path may mean one file to a client and another to the daemon.
+pub fn is_per_process(path: &[u8]) -> bool {
+    [&b"/proc/"[..], b"/dev/fd/", b"/dev/std"].iter().any(|start| path.starts_with(start))
+}
+
+/// A path or an argument, as messages hold it.
+pub fn bytes_of(text: impl AsRef<OsStr>) -> Bytes {
+    Bytes::copy_from_slice(text.as_ref().as_bytes())
+}
+
+pub fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
 }
 
 impl AddAssign<&Self> for v1::Counts {

@@ -1,0 +1,202 @@
+//! One compiler call, from the command to the object.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use phid_proto::path_of;
+use phid_proto::v1::compile_step::Step;
+use phid_proto::v1::invocation::Mode;
+use phid_proto::v1::{Finish, Invocation, Ran};
+use tonic::Status;
+
+use super::peer::Peer;
+use super::stamp::Moment;
+use super::unit::{Call, Compiled, Lookup, Method, Miss, Unit};
+use super::{Reason, blocking, driver, scan};
+use crate::state::State;
+use crate::{backend, files};
+
+/// An early end to a call.
+enum Stop {
+    PassThrough(Reason),
+    /// The source has errors.
+    Failed {
+        stderr: Bytes,
+    },
+    Broken(Status),
+}
+
+pub async fn compile(
+    state: &Arc<State>,
+    invocation: Invocation,
+    peer: Peer,
+) -> Result<Step, Status> {
+    if phid_proto::file_system_view().ok().as_ref() != Some(&invocation.view) {
+        return Ok(Step::PassThrough("other-file-system".into()));
+    }
+    let call = Arc::new(Call { state: Arc::clone(state), invocation, began: Moment::next() });
+    match answer(&call, peer).await {
+        Ok(finish) => Ok(Step::Finish(finish)),
+        Err(Stop::Failed { stderr }) => {
+            blocking(move || call.note_failure()).await?;
+            Ok(Step::Finish(Finish { stderr, failed: true, ..Finish::default() }))
+        }
+        Err(Stop::PassThrough(reason)) => {
+            let step = Step::PassThrough(reason.name.into());
+            blocking(move || call.note_pass_through(&reason)).await?;
+            Ok(step)
+        }
+        Err(Stop::Broken(status)) => Err(status),
+    }
+}
+
+async fn answer(call: &Arc<Call>, mut peer: Peer) -> Result<Finish, Stop> {
+    let (unit, miss) = match look_up(call, &mut peer).await? {
+        Lookup::Hit(finish) => return Ok(finish),
+        Lookup::Miss(unit, miss) => (unit, miss),
+    };
+    call.began.wait().await;
+    let sharded = match &miss {
+        Miss { needs_whole: Some(reason), .. } => Err(reason.clone()),
+        _ => compile_in_shards(&unit, &mut peer).await?,
+    };
+    let compiled = match sharded {
+        Ok(compiled) => compiled,
+        Err(reason) => compile_whole(&unit, &mut peer, reason).await?,
+    };
+    let object = match &compiled.method {
+        Method::Sharded { object, .. } => Some(object.clone()),
+        Method::Whole(_) => None,
+    };
+    let finish = Finish { object, stderr: compiled.stderr.clone(), ..Finish::default() };
+    // Before answering, so that the next call finds it.
+    blocking(move || unit.conclude(miss, &compiled)).await?;
+    Ok(finish)
+}
+
+/// Asks the driver what the command means, unless that is known, and then the cache.
+async fn look_up(call: &Arc<Call>, peer: &mut Peer) -> Result<Lookup, Stop> {
+    let by_memory = {
+        let call = Arc::clone(call);
+        move || driver::recall(&call.invocation, call.store()).map(|answer| call.look_up(answer))
+    };
+    if let Some(lookup) = blocking(by_memory).await? {
+        return Ok(lookup?);
+    }
+    let asked = Moment::now();
+    let question = driver::question(&call.invocation).into_iter().map(Some);
+    let ran = peer.run(&call.invocation.compiler, question).await?;
+    if ran.exit_code != Some(0) {
+        return Err(Reason::new("bad-arguments").into());
+    }
+    require_silence(&ran)?;
+    let call = Arc::clone(call);
+    let learn = move || {
+        let answer = driver::learn(&ran.stderr, asked, &call.invocation, call.store())?;
+        call.look_up(answer)
+    };
+    Ok(blocking(learn).await??)
+}
+
+/// The inner error says why the source must be compiled whole after all. The front end's warnings
+/// are then dropped, since that compile repeats them.
+async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compiled, Reason>, Stop> {
+    let Call { state, invocation, .. } = &*unit.call;
+    let (ran, time) = run_traced(unit, peer, unit.job.front_end_arguments(invocation)).await?;
+    if let Err(error) = phid_proto::check_length(ran.stdout_bytes) {
+        return Ok(Err(Reason::about("unusual-ir", error)));
+    }
+    let read = {
+        let (state, file, len) = (Arc::clone(state), ran.stdout.clone(), ran.stdout_bytes);
+        move || {
+            let module = files::read(&file.unwrap_or_default(), len, &state.buffers);
+            let module = module.map_err(|error| Reason::about("internal-error", error))?;
+            // A shard's key would leave that file out.
+            match scan::assembles_file(module.bytes()) {
+                true => Err(Reason::new("assembly-reads-file")),
+                false => Ok(Bytes::from_owner(module)),
+            }
+        }
+    };
+    let module = match state.scheduler.run(0, read).await? {
+        Ok(module) => module,
+        Err(reason) => return Ok(Err(reason)),
+    };
+    let request = backend::Request {
+        module,
+        compiler: path_of(&unit.answer.program).to_owned(),
+        compiler_identity: unit.compiler.digest(),
+        arguments: unit.job.back_end_arguments(),
+        shard_size: invocation.shard_size,
+        mode: match invocation.mode() {
+            Mode::Unspecified => backend::Mode::Use,
+            Mode::Recache => backend::Mode::Recache,
+            Mode::ReadOnly => backend::Mode::ReadOnly,
+        },
+    };
+    Ok(match backend::build(state, request).await {
+        backend::Outcome::Object { object, report } => {
+            let time = time + report.shards.iter().map(|shard| shard.time).sum();
+            let method = Method::Sharded { object, report };
+            Ok(Compiled { method, time, stderr: ran.stderr, traces: ran.scratch })
+        }
+        backend::Outcome::CompileWhole { reason, detail } => Err(Reason::about(reason, detail)),
+    })
+}
+
+/// The compiler writes the outputs itself.
+async fn compile_whole(unit: &Unit, peer: &mut Peer, reason: Reason) -> Result<Compiled, Stop> {
+    let invocation = &unit.call.invocation;
+    let arguments = match unit.answer.is_wrapped {
+        true => invocation.arguments.clone(),
+        false => unit.job.whole_arguments(invocation),
+    };
+    let (ran, time) = run_traced(unit, peer, arguments).await?;
+    require_silence(&ran)?;
+    Ok(Compiled { method: Method::Whole(reason), time, stderr: ran.stderr, traces: ran.scratch })
+}
+
+/// Runs the compiler with [flags that list its inputs](Unit::tracing_arguments). The answer's
+/// `stderr` is all that the user would have seen.
+async fn run_traced(
+    unit: &Unit,
+    peer: &mut Peer,
+    arguments: Vec<Bytes>,
+) -> Result<(Ran, Duration), Stop> {
+    let (program, warnings) = match unit.answer.is_wrapped {
+        true => (&unit.call.invocation.compiler, &[][..]),
+        false => (&unit.answer.program, &unit.answer.warnings[..]),
+    };
+    let start = Instant::now();
+    let arguments = arguments.into_iter().map(Some).chain(unit.tracing_arguments());
+    let mut ran = peer.run(program, arguments).await?;
+    ran.stderr = [warnings, &ran.stderr].concat().into();
+    // Only an error that is plainly the source's is final. The driver reports a crash best.
+    let may_be_ours = ["/proc/", "IO failure"].iter().any(|words| ran.stderr.contains_str(words));
+    match ran.exit_code {
+        Some(0) => Ok((ran, start.elapsed())),
+        Some(1) if !may_be_ours && !unit.answer.is_wrapped => {
+            Err(Stop::Failed { stderr: ran.stderr })
+        }
+        _ => Err(Reason::new("compiler-failed").into()),
+    }
+}
+
+/// clang prints nothing to standard output, but a wrapper may.
+fn require_silence(ran: &Ran) -> Result<(), Reason> {
+    (ran.stdout_bytes == 0).then_some(()).ok_or(Reason::about("side-output", "standard output"))
+}
+
+impl From<Reason> for Stop {
+    fn from(reason: Reason) -> Self {
+        Self::PassThrough(reason)
+    }
+}
+
+impl From<Status> for Stop {
+    fn from(status: Status) -> Self {
+        Self::Broken(status)
+    }
+}

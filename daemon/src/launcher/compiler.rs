@@ -1,0 +1,88 @@
+//! A compiler's identity: the contents of its binary and of the LLVM libraries that it loads.
+//!
+//! Debian's `clang` is 130 kB, and the libraries are 200 MB, so the digest is remembered.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use phid_cache::Layer;
+use phid_proto::{bytes_of, path_of};
+
+use super::contents::{Contents, Digest};
+use super::stamp::Moment;
+use super::store::{KeyBuilder, Store, Watchlist};
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Compiler {
+    #[prost(bytes = "bytes", tag = 1)]
+    digest: Bytes,
+    /// The client's `LD_` variables choose other libraries than the daemon's compilers would load.
+    #[prost(bool, tag = 2)]
+    pub needs_environment: bool,
+    #[prost(message, required, tag = 3)]
+    pub watchlist: Watchlist,
+}
+
+impl Compiler {
+    pub fn identify(
+        program: &Path,
+        folder: &Path,
+        environment: &[Bytes],
+        store: Store,
+        contents: &Contents,
+    ) -> io::Result<Self> {
+        let loader: Vec<_> = environment.iter().filter(|entry| entry.starts_with(b"LD_")).collect();
+        let loader: Vec<_> = loader.iter().filter_map(|entry| entry.split_once_str("=")).collect();
+        let searched = loader.iter().flat_map(|(_, value)| value.split_str(":"));
+        let searched: Vec<_> = searched.map(|entry| folder.join(path_of(entry))).collect();
+        let key = KeyBuilder::new("compiler").field(bytes_of(program));
+        let key = key.list(loader.iter().map(|(name, _)| name)).list(searched.iter().map(bytes_of));
+        let key = key.finish();
+        if let Some(known) = store.get::<Self>(Layer::Notes, key).filter(|c| c.watchlist.holds()) {
+            return Ok(known);
+        }
+
+        let began = Moment::now();
+        let mut parts = libraries(program, folder, &loader)?;
+        let needs_environment = !loader.is_empty() && parts != libraries(program, folder, &[])?;
+        parts.push(program.to_owned());
+        // Where a library of the same name would be found first.
+        let earlier = searched.into_iter().chain([program.with_file_name("../lib")]);
+        let earlier: Vec<_> = earlier.collect();
+        let rivals = parts.iter().filter_map(|part| part.file_name());
+        let rivals = rivals.flat_map(|name| earlier.iter().map(move |folder| folder.join(name)));
+        let watchlist =
+            Watchlist::of(rivals.chain(parts.iter().cloned()).chain(["/etc/ld.so.cache".into()]));
+        let digests = parts.iter().map(|part| Ok(contents.version(part)?.digest));
+        let digest = blake3::hash(&digests.collect::<io::Result<Vec<_>>>()?.concat());
+        let compiler =
+            Self { digest: digest.as_bytes().to_vec().into(), needs_environment, watchlist };
+        if compiler.watchlist.is_settled_at(began) {
+            store.put(Layer::Notes, key, &compiler);
+        }
+        Ok(compiler)
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.digest[..].try_into().expect("it is a digest")
+    }
+}
+
+/// Asks the dynamic loader, as `ldd` does. A static binary runs, and has nothing to do.
+fn libraries(program: &Path, folder: &Path, loader: &[(&[u8], &[u8])]) -> io::Result<Vec<PathBuf>> {
+    let mut command = Command::new(program);
+    command.env_clear().envs(loader.iter().map(|(name, value)| (path_of(name), path_of(value))));
+    command.env("LD_TRACE_LOADED_OBJECTS", "1").current_dir(folder).stdin(Stdio::null());
+    let listing = command.output()?.stdout;
+    // `libLLVM.so.22.1 => /lib/libLLVM.so.22.1 (0x00007ff9c0e00000)`
+    let paths = listing.lines().filter_map(|line| {
+        let (library, _address) = line.trim_ascii().rsplit_once_str(" (")?;
+        let (name, path) = library.split_once_str(" => ").unwrap_or((library, library));
+        (name.contains_str("LLVM") || name.contains_str("clang"))
+            .then(|| folder.join(path_of(path)))
+    });
+    Ok(paths.collect())
+}

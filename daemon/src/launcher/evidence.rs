@@ -1,0 +1,95 @@
+//! The state of the file system that a result depends on, and whether it still holds.
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+
+use super::checkout::Checkout;
+use super::contents::Contents;
+use super::stamp::Stamp;
+
+/// Paths are [marked](Checkout::mark). A stamp is a short cut, and absent if it proves nothing.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Evidence {
+    #[prost(message, repeated, tag = 1)]
+    pub files: Vec<ReadFile>,
+    #[prost(message, repeated, tag = 2)]
+    pub folders: Vec<SearchedFolder>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct ReadFile {
+    #[prost(bytes = "bytes", tag = 1)]
+    pub path: Bytes,
+    #[prost(bytes = "bytes", tag = 2)]
+    pub digest: Bytes,
+    #[prost(message, optional, tag = 3)]
+    pub stamp: Option<Stamp>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct SearchedFolder {
+    #[prost(bytes = "bytes", tag = 1)]
+    pub path: Bytes,
+    /// For each name that may have been looked up: its [`Kind`], the name, and a zero byte.
+    #[prost(bytes = "bytes", tag = 2)]
+    pub entries: Bytes,
+    #[prost(message, optional, tag = 3)]
+    pub stamp: Option<Stamp>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Absent = 1,
+    File,
+    Folder,
+}
+
+impl Kind {
+    pub fn of(stamp: Option<Stamp>) -> Self {
+        stamp.map_or(Self::Absent, |stamp| if stamp.is_folder { Self::Folder } else { Self::File })
+    }
+}
+
+impl Evidence {
+    /// Describes each difference from the file system as it is now, lazily.
+    pub fn changes(
+        &self,
+        checkout: &Checkout,
+        contents: &Contents,
+    ) -> impl Iterator<Item = String> {
+        let describe = |path: &Bytes, how| format!("{} {how}", checkout.unmark(path).as_bstr());
+        let is_stamped = |path: &[u8], stamp: Option<Stamp>| {
+            stamp.is_some() && stamp == Stamp::of(&checkout.locate(path))
+        };
+        let files = self.files.iter().filter(move |file| !is_stamped(&file.path, file.stamp));
+        let files =
+            files.filter_map(move |file| match contents.version(&checkout.locate(&file.path)) {
+                Ok(now) => (now.digest != file.digest[..]).then(|| describe(&file.path, "changed")),
+                Err(_) => Some(describe(&file.path, "is gone")),
+            });
+
+        let folders = self.folders.iter().filter(move |f| !is_stamped(&f.path, f.stamp));
+        let entries = folders.flat_map(SearchedFolder::entries);
+        let entries = entries.filter_map(move |(path, was)| {
+            match Kind::of(Stamp::of(&checkout.locate(&path))) {
+                now if now as u8 == was => None,
+                Kind::Absent => Some(describe(&path, "is gone")),
+                _ => Some(describe(&path, "has appeared where a header is looked for")),
+            }
+        });
+        files.chain(entries)
+    }
+}
+
+impl SearchedFolder {
+    fn entries(&self) -> impl Iterator<Item = (Bytes, u8)> {
+        let entries = self.entries.split_str(&[0]).filter_map(<[u8]>::split_first);
+        entries.map(|(&kind, name)| (join(&self.path, name).into(), kind))
+    }
+}
+
+/// The empty folder is the working folder.
+pub fn join(folder: &[u8], name: &[u8]) -> Vec<u8> {
+    let is_bare = folder.is_empty() || folder.ends_with(b"/");
+    [folder, if is_bare { b"" } else { b"/" }, name].concat()
+}

@@ -1,0 +1,208 @@
+//! What a source file may ask of the world besides the files that it was seen to include.
+//!
+//! This searches the text, comments and skipped branches included, rather than lexing it. So it
+//! may find too much, which costs a miss, but no quirk of a dialect can hide code from it.
+
+use std::borrow::Cow;
+
+use bstr::ByteSlice;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Scan {
+    /// The literal operands of `#include` and its kin.
+    pub included: Vec<Vec<u8>>,
+    /// Those of `__has_include`. In a macro, they are looked for beside whichever file uses it.
+    pub probed: Vec<Vec<u8>>,
+    /// It may probe for a file that it does not name.
+    pub probes_unknown: bool,
+    pub tells_time: bool,
+    /// Its assembly may read a file.
+    pub assembles_file: bool,
+    /// It may use the path of a source file.
+    pub tells_path: bool,
+}
+
+const TIME_MACROS: [&str; 3] = ["__TIME__", "__DATE__", "__TIMESTAMP__"];
+/// A lambda's name has its path in it.
+const PATH_WORDS: [&str; 6] = [
+    "__FILE__",
+    "__BASE_FILE__",
+    "__builtin_FILE",
+    "source_location",
+    "__PRETTY_FUNCTION__",
+    "__FUNCSIG__",
+];
+
+impl Scan {
+    pub fn of(text: &[u8]) -> Self {
+        let text = &*join_lines(text);
+        let mut scan = Self {
+            tells_time: tells_time(text),
+            assembles_file: assembles_file(text),
+            tells_path: PATH_WORDS.iter().any(|word| text.contains_str(word)),
+            // The first also asks if the file is empty, and the others how old it is.
+            probes_unknown: ["__has_embed(", "__has_embed (", "GCC dependency", "clang dependency"]
+                .iter()
+                .any(|words| text.contains_str(words)),
+            ..Self::default()
+        };
+        for at in text.find_iter("#") {
+            let (directive, rest) = split_word(skip_blanks(&text[at + 1..]));
+            if matches!(directive, b"include" | b"include_next" | b"import" | b"embed") {
+                scan.included.extend(header_name(rest));
+            }
+        }
+        for at in text.find_iter("has_include").chain(text.find_iter("HAS_INCLUDE")) {
+            scan.read_probe(text, at);
+        }
+        scan
+    }
+
+    /// Libraries wrap the operator as `#define FMT_HAS_INCLUDE(x) __has_include(x)`, so every
+    /// macro with such a name is taken for it.
+    fn read_probe(&mut self, text: &[u8], within: usize) {
+        let at = word_start(text, within);
+        let (word, rest) = split_word(&text[at..]);
+        if !is_probe(word) {
+            return;
+        }
+        let before = &text[text[..at].rfind_byte(b'\n').map_or(0, |end| end + 1)..at];
+        let definition = defined_macro(before);
+        let Some(operand) = skip_blanks(rest).strip_prefix(b"(") else {
+            let is_tested = before.trim_end_with(|c| c == '(' || c == ' ').ends_with(b"defined");
+            // `#define HAS __has_include`
+            self.probes_unknown |= !is_tested
+                && word.starts_with(b"__has")
+                && definition.is_some_and(|(name, _)| !name.is_empty() && !is_probe(name));
+            return;
+        };
+        if let Some(name) = header_name(operand) {
+            return self.probed.push(name);
+        }
+        let (operand, after) = split_word(skip_blanks(operand));
+        let is_whole = skip_blanks(after).starts_with(b")");
+        self.probes_unknown |= match definition {
+            // This is the name being defined.
+            Some((b"", _)) => false,
+            Some((name, parameter)) if is_probe(name) && is_whole => operand != parameter,
+            // `__has_include()` is prose.
+            _ => !(operand.is_empty() && is_whole),
+        };
+    }
+}
+
+/// Whether an `.incbin` or `.include` directive may be in the text, which may be IR.
+pub fn assembles_file(text: &[u8]) -> bool {
+    text.find_iter(".inc").chain(text.find_iter(".INC")).any(|at| {
+        let (directive, rest) = split_word(&text[at + 1..]);
+        // Members are called `include` too, but no string comes straight after one.
+        let names_file = matches!(skip_blanks(rest).first(), Some(b'"' | b'\\'));
+        directive.eq_ignore_ascii_case(b"incbin")
+            || (directive.eq_ignore_ascii_case(b"include") && names_file)
+    })
+}
+
+/// Also finds the longer half of a name that is pasted together from two.
+fn tells_time(text: &[u8]) -> bool {
+    text.find_iter("__").any(|within| {
+        let (word, rest) = split_word(&text[word_start(text, within)..]);
+        let may_be_pasted = skip_blanks(rest).first().is_none_or(|next| b",)#\r\n".contains(next));
+        let is_half = |name: &[u8]| {
+            (word.len() >= 4 && name.starts_with(word)) || (word.len() >= 5 && name.ends_with(word))
+        };
+        let mut names = TIME_MACROS.into_iter().map(str::as_bytes);
+        names.any(|name| word == name || (may_be_pasted && is_half(name)))
+    })
+}
+
+fn is_probe(word: &[u8]) -> bool {
+    let word = word.to_ascii_lowercase();
+    let word = word.trim_end_with(|c| c == '_');
+    word.ends_with(b"has_include") || word.ends_with(b"has_include_next")
+}
+
+/// The name and first parameter of the macro that a line, or the start of one, defines.
+fn defined_macro(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let rest = skip_blanks(skip_blanks(line).strip_prefix(b"#")?).strip_prefix(b"define")?;
+    let (name, rest) = split_word(skip_blanks(rest));
+    Some((name, split_word(skip_blanks(rest.strip_prefix(b"(").unwrap_or_default())).0))
+}
+
+fn header_name(text: &[u8]) -> Option<Vec<u8>> {
+    let (close, rest) = match skip_blanks(text) {
+        [b'<', rest @ ..] => (b'>', rest),
+        [b'"', rest @ ..] => (b'"', rest),
+        _ => return None,
+    };
+    let end = rest.find_byteset([close, b'\n', 0]).filter(|&end| rest[end] == close)?;
+    Some(rest[..end].to_vec())
+}
+
+fn join_lines(text: &[u8]) -> Cow<'_, [u8]> {
+    ["\\\n", "\\\r\n"].into_iter().fold(text.into(), |text: Cow<[u8]>, splice| {
+        if text.contains_str(splice) { text.replace(splice, "").into() } else { text }
+    })
+}
+
+fn skip_blanks(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = match text {
+            [b' ' | b'\t' | b'\x0b' | b'\x0c', rest @ ..] => rest,
+            [b'/', b'*', rest @ ..] => rest.split_once_str("*/").unwrap_or_default().1,
+            _ => return text,
+        }
+    }
+}
+
+fn is_in_word(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_'
+}
+
+fn word_start(text: &[u8], within: usize) -> usize {
+    within - text[..within].iter().rev().take_while(|byte| is_in_word(byte)).count()
+}
+
+fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().take_while(|byte| is_in_word(byte)).count())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scan(text: &str) -> Scan {
+        Scan::of(text.as_bytes())
+    }
+
+    #[test]
+    fn names_are_found_through_comments_splices_and_wrappers() {
+        let found = scan(
+            "# /**/ inc\\\nlude_next<a/b.h>\n#if defined(__has_include) && __has_include ( \"c.h\")
+            #define OK defined __has_include\n#define __has_include(x) 0
+            #define FMT_HAS_INCLUDE(x) __has_include(x)\n#if FMT_HAS_INCLUDE(<d>)
+            // as __has_include() does, options.include = x.include_all; __DATA, __TIME*_T",
+        );
+        let [included, c, d] = [&b"a/b.h"[..], b"c.h", b"d"].map(<[u8]>::to_vec);
+        assert_eq!(found, Scan { included: vec![included], probed: vec![c, d], ..Scan::default() });
+    }
+
+    #[test]
+    fn what_cannot_be_bounded_is_noticed() {
+        for text in [
+            "#if __has_include(NAME)",
+            "#define HAS(x) __has_include(x)",
+            "#define HAS __has_include",
+            "#define MY_HAS_INCLUDE(x) __has_include(STR(x))",
+            "#define MY_HAS_INCLUDE(x) __has_include(OTHER)",
+            "#if MY_HAS_INCLUDE(NAME)",
+        ] {
+            assert!(scan(text).probes_unknown, "{text}");
+        }
+        for text in ["__TIME__", "__DA\\\nTE__", "CAT(__TIME, STAMP__)", "CAT(__, DATE__)"] {
+            assert!(scan(text).tells_time, "{text}");
+        }
+        for text in [r#"asm(".incbin " NAME)"#, r#"asm("\t.include \"a.s\"")"#, r".INCLUDE \22a"] {
+            assert!(scan(text).assembles_file, "{text}");
+        }
+    }
+}

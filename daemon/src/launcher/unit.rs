@@ -1,0 +1,244 @@
+//! A call's dealings with the whole-compile cache. Everything here may wait for the disk.
+
+use std::fs;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use phid_cache::Key;
+use phid_proto::path_of;
+use phid_proto::v1::invocation::Mode;
+use phid_proto::v1::{Finish, Invocation};
+
+use super::checkout::Checkout;
+use super::compiler::Compiler;
+use super::contents::Version;
+use super::depfile::Depfile;
+use super::driver::Answer;
+use super::flags::Role;
+use super::history::Command;
+use super::include_graph::IncludeGraph;
+use super::inputs::{self, Trace};
+use super::job::Job;
+use super::manifest::{Circumstances, Manifest, Variant};
+use super::stamp::Moment;
+use super::store::{KeyBuilder, Store};
+use super::{Reason, portability};
+use crate::backend;
+use crate::state::State;
+
+/// Below this, a C file compiles in about the time of the second process that shards would add.
+const SMALL_SOURCE_BYTES: u64 = 8 << 10;
+/// The target of the depfile that is asked for when the user asks for none.
+const OWN_TARGET: &str = "phid";
+
+pub struct Call {
+    pub state: Arc<State>,
+    pub invocation: Invocation,
+    /// An input that is newer than this may not be the one that the compiler read.
+    pub began: Moment,
+}
+
+/// A call that phid understands.
+pub struct Unit {
+    pub call: Arc<Call>,
+    pub answer: Answer,
+    pub job: Job,
+    pub compiler: Compiler,
+    pub command: Command,
+    checkout: Checkout,
+}
+
+pub enum Lookup {
+    Hit(Finish),
+    Miss(Box<Unit>, Miss),
+}
+
+pub struct Miss {
+    pub causes: Vec<String>,
+    pub needs_whole: Option<Reason>,
+}
+
+pub struct Compiled {
+    pub method: Method,
+    /// What it would take with nothing cached.
+    pub time: Duration,
+    pub stderr: Bytes,
+    /// The scratch files of [`Unit::tracing_arguments`].
+    pub traces: Vec<Bytes>,
+}
+
+pub enum Method {
+    Sharded { object: Bytes, report: backend::Report },
+    Whole(Reason),
+}
+
+impl Call {
+    pub fn store(&self) -> Store<'_> {
+        Store { cache: &self.state.cache, is_writable: self.invocation.mode() != Mode::ReadOnly }
+    }
+
+    pub fn look_up(self: &Arc<Self>, answer: Answer) -> Result<Lookup, Reason> {
+        let (unit, source) = Unit::new(self, answer)?;
+        let manifest = Manifest::load(unit.command.key(), self.store());
+        if self.invocation.mode() != Mode::Recache
+            && let Some((variant, object)) = manifest.find(&unit.circumstances(), self.store())
+        {
+            unit.note_hit(&variant);
+            let depfile = variant.depfile.map(|depfile| {
+                let depfile = depfile.map_files(|file| unit.checkout.unmark(file));
+                depfile.render(&self.invocation.targets).into()
+            });
+            let stderr = variant.stderr;
+            return Ok(Lookup::Hit(Finish {
+                object: Some(object),
+                depfile,
+                stderr,
+                failed: false,
+            }));
+        }
+        let miss =
+            Miss { causes: unit.explain_miss(&manifest), needs_whole: unit.needs_whole(source) };
+        Ok(Lookup::Miss(Box::new(unit), miss))
+    }
+}
+
+impl Unit {
+    fn new(call: &Arc<Call>, answer: Answer) -> Result<(Self, Version), Reason> {
+        let (invocation, contents) = (&call.invocation, &call.state.contents);
+        let job = Job::parse(&answer.template)?;
+        if answer.is_wrapped && job.records_command() {
+            return Err(Reason::about("unsupported-flag", "a wrapper's command is recorded"));
+        }
+        let checkout = Checkout::of(invocation, &job);
+        let unreadable = |error| Reason::about("unreadable-compiler", error);
+        let (program, folder) = (path_of(&answer.program), path_of(&invocation.folder));
+        let compiler =
+            Compiler::identify(program, folder, &invocation.environment, call.store(), contents);
+        let compiler = compiler.map_err(unreadable)?;
+        let wrapper = answer.is_wrapped.then(|| contents.version(path_of(&invocation.compiler)));
+        let wrapper = wrapper.transpose().map_err(unreadable)?.map(|wrapper| wrapper.digest);
+        let source = contents.version(&checkout.locate(&invocation.source));
+        let source = source.map_err(|error| Reason::about("unreadable-source", error))?;
+
+        let flags = job.flags.iter().filter(|flag| flag.role != Role::Looks);
+        let identity = [compiler.digest(), wrapper.unwrap_or_default()].concat();
+        let command = Command {
+            compiler: [&identity[..], &[compiler.needs_environment.into()]].concat().into(),
+            source_digest: source.digest.to_vec().into(),
+            flags: flags.map(|flag| flag.spell(&checkout.mark_value(flag))).collect(),
+            places: vec![checkout.mark(&invocation.folder), checkout.mark(&invocation.source)],
+            shard_size: invocation.shard_size,
+        };
+        Ok((Self { call: Arc::clone(call), answer, job, compiler, command, checkout }, source))
+    }
+
+    pub fn circumstances(&self) -> Circumstances<'_> {
+        let flags = self.job.flags.iter().filter(|flag| flag.role == Role::Looks);
+        let looks = KeyBuilder::new("looks").list(flags.map(|flag| flag.text()));
+        Circumstances {
+            checkout: &self.checkout,
+            contents: &self.call.state.contents,
+            looks: looks.field(&self.answer.warnings).finish(),
+            has_driver_warnings: !self.answer.warnings.is_empty(),
+        }
+    }
+
+    /// It depends on nothing but what is in the key, so the object does not either.
+    fn needs_whole(&self, source: Version) -> Option<Reason> {
+        let is_small = || {
+            let scanned =
+                self.call.state.contents.scan(&self.checkout.locate(&self.call.invocation.source));
+            // A unity build is a short list of other sources.
+            scanned.is_ok_and(|(_, scan)| scan.included.iter().all(|name| name.ends_with(b".h")))
+        };
+        if let Some(reason) = self.job.needs_whole() {
+            Some(reason)
+        } else if self.answer.is_wrapped {
+            // It may do anything before or after the compiler.
+            Some(Reason::new("wrapper"))
+        } else if self.compiler.needs_environment {
+            Some(Reason::new("library-path"))
+        } else if self.call.invocation.shard_size.is_some() {
+            None
+        } else if !self.job.is_optimized() {
+            Some(Reason::new("unoptimized"))
+        } else {
+            let is_short = self.job.language() == b"c" && source.stamp.size < SMALL_SOURCE_BYTES;
+            (is_short && is_small()).then(|| Reason::new("small-source"))
+        }
+    }
+
+    /// Asks for the include graph, and for a depfile if the user has not: only that lists the
+    /// files that `__has_include` found.
+    pub fn tracing_arguments(&self) -> Vec<Option<Bytes>> {
+        let mut arguments = vec![Some("-dependency-dot"), None];
+        if self.call.invocation.depfile.is_none() {
+            arguments.extend([Some("-dependency-file"), None]);
+            arguments.extend(["-MT", OWN_TARGET, "-sys-header-deps"].map(Some));
+        }
+        let escape = self.answer.is_wrapped.then_some(Some("-Xclang"));
+        let arguments = arguments.into_iter().flat_map(|own| escape.into_iter().chain([own]));
+        arguments.map(|argument| argument.map(Bytes::from)).collect()
+    }
+
+    pub fn conclude(&self, miss: Miss, compiled: &Compiled) {
+        let stored = self.store(self.command.key(), compiled);
+        self.note_miss(miss.causes, &compiled.method, stored.err());
+    }
+
+    fn store(&self, key: Key, compiled: &Compiled) -> Result<(), Reason> {
+        let Call { state, invocation, began } = &*self.call;
+        let (job, checkout) = (&self.job, &self.checkout);
+        if !self.call.store().is_writable {
+            return Err(Reason::new("read-only"));
+        }
+        let unreadable = |what| Reason::about("unreadable-output", what);
+        let written = |path| fs::read(checkout.locate(path)).ok().map(Bytes::from);
+        let object = match &compiled.method {
+            Method::Sharded { object, .. } => object.clone(),
+            Method::Whole(_) => written(&invocation.output).ok_or(unreadable("the object"))?,
+        };
+        let depfile = match &invocation.depfile {
+            Some(path) => written(path).and_then(|text| Depfile::parse(&text, &invocation.targets)),
+            None => Depfile::parse(&compiled.traces[1], &[OWN_TARGET.into()]),
+        };
+        let depfile = &depfile.ok_or(unreadable("the depfile"))?;
+        let graph =
+            &IncludeGraph::parse(&compiled.traces[0]).ok_or(unreadable("the include graph"))?;
+
+        let trace =
+            Trace { job, checkout, source: &invocation.source, graph, depfile, began: *began };
+        let (inputs, evidence) = inputs::gather(&trace, &state.contents)?;
+        if !self.compiler.watchlist.holds() {
+            return Err(Reason::about("changed-during-compile", "the compiler"));
+        }
+        let pinned = portability::obstacle(job, checkout, &inputs, &object, &compiled.stderr);
+        let variant = Variant {
+            evidence,
+            object_key: Bytes::new(),
+            depfile: invocation.depfile.as_ref().map(|_| depfile.map_files(|f| checkout.mark(f))),
+            stderr: compiled.stderr.clone(),
+            looks: self.circumstances().looks.0.to_vec().into(),
+            root: checkout.root.clone(),
+            pinned_because: pinned.map(str::to_owned),
+            milliseconds: compiled.time.as_millis() as u64,
+            shards: compiled.method.shard_codes(),
+        };
+        Manifest::add(key, variant, &object, self.call.store());
+        Ok(())
+    }
+}
+
+impl Method {
+    pub fn shards(&self) -> &[backend::ShardReport] {
+        match self {
+            Self::Sharded { report, .. } => &report.shards,
+            Self::Whole(_) => &[],
+        }
+    }
+
+    pub fn shard_codes(&self) -> Vec<Bytes> {
+        self.shards().iter().map(|shard| shard.code.to_vec().into()).collect()
+    }
+}
