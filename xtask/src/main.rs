@@ -3,7 +3,6 @@
 mod bench;
 mod census;
 mod corpus;
-mod daemon;
 mod differential;
 mod mutants;
 mod speculation;

@@ -17,7 +17,12 @@ impl Llvm {
 
     /// The program `name` of this version.
     pub fn tool(self, name: &str, args: impl IntoIterator<Item: Into<OsString>>) -> Expression {
-        duct::cmd(format!("{name}-{}", self.0), args)
+        duct::cmd(self.program(name), args)
+    }
+
+    /// What the program `name` of this version is called.
+    pub fn program(self, name: &str) -> String {
+        format!("{name}-{}", self.0)
     }
 
     /// `module` as `opt` prints it when given `args`. Fails if either is invalid.

@@ -1,5 +1,6 @@
 //! Child processes whose failures explain themselves.
 
+use std::fs;
 use std::process::Output;
 use std::time::Duration;
 
@@ -20,6 +21,14 @@ pub fn output_within(command: &Expression, limit: Duration) -> Result<Option<Vec
         return Ok(None);
     }
     successful(command, child.into_output()?).map(Some)
+}
+
+/// The processor time of a process and of the children that it has waited for, to 10 ms.
+pub fn processor_time(pid: u32) -> Result<Duration> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    // The 14th to 17th fields are its user and system time, and its children's.
+    let ticks = stat.split(' ').skip(13).take(4).map(str::parse::<u64>);
+    Ok(Duration::from_millis(10 * ticks.sum::<Result<u64, _>>()?))
 }
 
 fn start(command: &Expression) -> Result<Handle> {

@@ -10,12 +10,12 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
 use duct::{Expression, cmd};
+use phid_harness::daemon::{Daemon, count};
 use phid_harness::llvm::Llvm;
 use phid_harness::process;
 
 use crate::corpus::modules::Variant;
 use crate::corpus::projects::{LUA, Project, REGEX, ROCKSDB, SQLITE, ZSTD};
-use crate::daemon::{Daemon, count};
 use crate::workspace::Binary;
 use race::{Runner, Track, median};
 

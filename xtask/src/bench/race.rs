@@ -6,9 +6,8 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use duct::Expression;
+use phid_harness::daemon::Daemon;
 use phid_harness::process;
-
-use crate::daemon::Daemon;
 
 pub struct Runner {
     /// Run before each measurement, off the clock.

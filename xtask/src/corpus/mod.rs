@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::PossibleValuesParser;
+use phid_harness::daemon::{Daemon, count};
 use phid_harness::llvm::Llvm;
 use rayon::prelude::*;
 
-use crate::daemon::{Daemon, count};
 use crate::workspace::Binary;
 use modules::{Form, Variant};
 

@@ -10,7 +10,8 @@ use crate::llvm::{FRONT_END_ONLY, Llvm};
 use crate::{DEFAULT, optimize, pipelines, process};
 
 /// Some programs never end; nearly all the others end at once.
-const PATIENCE: Duration = Duration::from_secs(3);
+pub(super) const PATIENCE: Duration = Duration::from_secs(3);
+pub(super) const INCLUDE: &str = "-I/usr/include/csmith";
 
 pub fn csmith(seeds: Range<u64>) -> Result<Findings> {
     in_parallel(seeds, trial)
@@ -40,15 +41,16 @@ fn trial(seed: u64) -> Result<Findings> {
     Ok(findings)
 }
 
-fn front_end(seed: u64) -> Result<Vec<u8>> {
+pub(super) fn program(seed: u64) -> Result<Vec<u8>> {
     // Csmith leaves a file in the folder that it runs in.
     let folder = tempfile::tempdir()?;
-    let source =
-        process::output(&duct::cmd!("csmith", "--seed", seed.to_string()).dir(folder.path()))?;
+    process::output(&duct::cmd!("csmith", "--seed", seed.to_string()).dir(folder.path()))
+}
+
+fn front_end(seed: u64) -> Result<Vec<u8>> {
     let debug = if seed.is_multiple_of(2) { "-g0" } else { "-g" };
-    let args =
-        [FRONT_END_ONLY, &[debug, "-I/usr/include/csmith", "-x", "c", "-", "-o", "-"]].concat();
-    process::output(&Llvm::NEWEST.tool("clang", args).stdin_bytes(source))
+    let args = [FRONT_END_ONLY, &[debug, INCLUDE, "-x", "c", "-", "-o", "-"]].concat();
+    process::output(&Llvm::NEWEST.tool("clang", args).stdin_bytes(program(seed)?))
 }
 
 fn check(input: &[u8], pipeline: &str, expected: &[u8], findings: &mut Findings) -> Result<()> {
@@ -60,12 +62,17 @@ fn check(input: &[u8], pipeline: &str, expected: &[u8], findings: &mut Findings)
     Llvm::NEWEST.verify(&optimized.text)?;
     let printed =
         Llvm::NEWEST.interpret(&optimized.text, 20 * PATIENCE)?.context("it never ends")?;
+    ensure_same_checksum(&printed, expected)?;
+    findings.checks += 1;
+    Ok(())
+}
+
+pub(super) fn ensure_same_checksum(printed: &[u8], expected: &[u8]) -> Result<()> {
     ensure!(
         printed == expected,
         "it prints `{}`, not `{}`",
         printed.escape_ascii(),
         expected.escape_ascii()
     );
-    findings.checks += 1;
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod csmith;
 mod generated;
+mod sharded;
 mod stress;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use rayon::prelude::*;
 
 pub use csmith::csmith;
 pub use generated::generated;
+pub use sharded::sharded;
 pub use stress::stress;
 
 /// What a run has shown.
@@ -42,9 +44,14 @@ impl Findings {
         let mut reasons = String::new();
         for (index, Failure { name, input, error }) in self.failures.iter().enumerate() {
             let reason = format!("{error:#}");
-            let comment: String = reason.lines().map(|line| format!("; {line}\n")).collect();
+            let (file, marker) = if name.ends_with(".c") {
+                (name.clone(), "//")
+            } else {
+                (format!("{name}.ll"), ";")
+            };
+            let comment: String = reason.lines().map(|line| format!("{marker} {line}\n")).collect();
             fs::create_dir_all(folder)?;
-            fs::write(folder.join(format!("{name}.ll")), [comment.as_bytes(), input].concat())?;
+            fs::write(folder.join(file), [comment.as_bytes(), input].concat())?;
             if index < 5 {
                 reasons += &format!("\n{name}: {reason}");
             }
@@ -54,7 +61,7 @@ impl Findings {
         Ok(())
     }
 
-    /// Runs `check` on `input`, and keeps the input if it fails.
+    /// Runs `check` on `input`, and keeps the input if it fails. It is IR unless `name` ends in `.c`.
     fn judge(&mut self, name: String, input: &[u8], check: impl FnOnce(&mut Self) -> Result<()>) {
         if let Err(error) = check(self) {
             self.failures.push(Failure { name, input: input.into(), error });

@@ -7,9 +7,10 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use duct::Expression;
-use phid_harness::process;
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::process;
 
 pub struct Daemon {
     binary: PathBuf,
@@ -17,10 +18,23 @@ pub struct Daemon {
     pid: u32,
 }
 
+#[derive(Debug)]
+pub struct Shards {
+    pub all: usize,
+    pub compiled: usize,
+    /// Those in the shards that were compiled.
+    pub functions: Vec<String>,
+}
+
 impl Daemon {
     pub fn start(binary: &Path) -> Result<Daemon> {
+        Self::configured(binary, "")
+    }
+
+    /// With `settings`, in TOML, for the daemon and its clients.
+    pub fn configured(binary: &Path, settings: &str) -> Result<Daemon> {
         let mut daemon = Daemon { binary: binary.into(), folder: tempfile::tempdir()?, pid: 0 };
-        fs::write(daemon.scratch("config.toml"), "")?;
+        fs::write(daemon.scratch("config.toml"), settings)?;
         let said = String::from_utf8(process::output(&daemon.phid(["start"]))?)?;
         let pid = said.split_whitespace().last().and_then(|pid| pid.parse().ok());
         daemon.pid = pid.with_context(|| format!("`phid start` named no process: {said}"))?;
@@ -45,12 +59,48 @@ impl Daemon {
     ) -> Expression {
         let mut words = [wrapper, &[self.binary.clone().into()]].concat();
         words.extend(args.into_iter().map(Into::into));
+        self.serving(duct::cmd(&words[0], &words[1..]))
+    }
+
+    /// Makes every `phid` that `command` runs talk to this daemon.
+    pub fn serving(&self, command: Expression) -> Expression {
         let inherited =
-            env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"PHID_"));
-        duct::cmd(&words[0], &words[1..])
+            env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PHID_"));
+        let command = command
             .env("PHID_DIR", self.scratch("phid"))
-            .env("PHID_CONFIG", self.scratch("config.toml"))
-            .full_env(inherited)
+            .env("PHID_CONFIG", self.scratch("config.toml"));
+        inherited.fold(command, |command, (name, _)| command.env_remove(name))
+    }
+
+    pub fn binary(&self) -> &Path {
+        &self.binary
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// What `phid why` says about the last compile to `object`.
+    pub fn why(&self, object: &Path) -> Result<String> {
+        let why = self.phid(["why".as_ref(), "--all".as_ref(), object.as_os_str()]);
+        Ok(String::from_utf8(process::output(&why)?)?)
+    }
+
+    /// The shards of the last compile to `object`. Fails if it had none.
+    pub fn shards(&self, object: &Path) -> Result<Shards> {
+        let why = self.why(object)?;
+        let counts = why.lines().find_map(|line| {
+            line.strip_prefix("compiled ")?.strip_suffix(" shards")?.split_once(" of ")
+        });
+        let (compiled, all) = counts.with_context(|| format!("it was not cut:\n{why}"))?;
+        let lists =
+            why.lines().filter_map(|line| Some(line.strip_prefix("  ")?.split_once(": ")?.1));
+        let functions = lists.filter(|&list| list != "data").flat_map(|list| list.split(' '));
+        Ok(Shards {
+            all: all.parse()?,
+            compiled: compiled.parse()?,
+            functions: functions.map(String::from).collect(),
+        })
     }
 
     /// The output and the report of `phid opt`.
@@ -65,17 +115,18 @@ impl Daemon {
 
     /// Waits until the daemon has stopped using the processor: it writes its cache after replying.
     pub fn settle(&self) -> Result<()> {
-        let processor_time = || -> Result<Vec<String>> {
-            // The 14th and 15th fields are user and system time, in ticks of 10 ms.
-            Ok(self.proc_file("stat")?.split(' ').skip(13).take(2).map(String::from).collect())
-        };
         loop {
-            let before = processor_time()?;
+            let before = self.processor_time()?;
             thread::sleep(Duration::from_millis(50));
-            if processor_time()? == before {
+            if self.processor_time()? == before {
                 return Ok(());
             }
         }
+    }
+
+    /// Of the daemon, and of the compilers that it has run.
+    pub fn processor_time(&self) -> Result<Duration> {
+        process::processor_time(self.pid)
     }
 
     /// The most memory that the daemon has had resident since it started.

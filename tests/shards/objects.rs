@@ -1,0 +1,124 @@
+//! The object looks like clang's, and the compiler says what clang says.
+
+use std::collections::BTreeSet;
+
+use phid_harness::elf::Elf;
+
+use crate::workshop::Workshop;
+
+/// Clang's object, and ours.
+fn both(shop: &Workshop, source: &str, flags: &str) -> [Elf; 2] {
+    let objects = [shop.compile_whole(source, flags), shop.compile_cut(source, flags)];
+    objects.map(|object| Elf::read(&shop.path(&object)).unwrap())
+}
+
+/// Each named symbol that is defined, with its traits and its section.
+fn definitions(object: &Elf) -> BTreeSet<String> {
+    let named = object.symbols.iter().filter(|symbol| {
+        !symbol.name.is_empty()
+            && !symbol.name.starts_with(".L")
+            && !symbol.traits.contains("NOTYPE")
+    });
+    let defined = named.filter(|symbol| symbol.is_defined).map(|symbol| {
+        let section = symbol.section.map_or("", |index| &object.sections[index].name);
+        format!("{} {} {section}", symbol.name, symbol.traits)
+    });
+    defined.collect()
+}
+
+#[test]
+fn without_optimisation_every_symbol_has_the_name_and_section_that_clang_gives_it() {
+    let shop = Workshop::new();
+    for flags in ["", "-ffunction-sections", "-fdata-sections"] {
+        for source in
+            ["symbols", "sections", "templates"].map(|name| shop.add_program(name).remove(0))
+        {
+            let [whole, cut] = both(&shop, &source, flags);
+            assert_eq!(definitions(&cut), definitions(&whole), "{source} {flags}");
+            let names = |object: &Elf| -> BTreeSet<String> {
+                let names = object.sections.iter().map(|section| section.name.clone());
+                names.filter(|name| !name.contains("..L")).collect()
+            };
+            assert_eq!(names(&cut), names(&whole), "{source} {flags}");
+            assert_eq!(
+                cut.section(".comment").unwrap().data,
+                whole.section(".comment").unwrap().data
+            );
+        }
+    }
+}
+
+#[test]
+fn what_is_marked_used_stays_and_what_is_dead_goes() {
+    let shop = Workshop::new();
+    let [_, cut] = both(&shop, &shop.add_program("sections")[0], "-O2");
+    assert!(cut.symbol("marker").is_some() && cut.symbol("only_used").is_some());
+
+    let object = shop.compile_cut(&shop.add_program("control")[0], "-O2");
+    let bytes = shop.read(&object).escape_ascii().to_string();
+    for gone in ["nowhere", "dead_table", "dead %d", ".phid"] {
+        assert!(!bytes.contains(gone), "{gone}");
+    }
+}
+
+#[test]
+fn a_dead_catch_goes_though_a_live_one_is_in_its_shard() {
+    let shop = Workshop::configured("shard_size = 120");
+    let [_, cut] = both(&shop, &shop.add_program("exceptions")[0], "-O2 -fPIC");
+    assert!(cut.symbol("_ZTI7Nowhere").is_none());
+}
+
+#[test]
+fn tables_that_follow_functions_lose_the_dead_ones() {
+    let shop = Workshop::new();
+    let source = &shop.add_program("control")[0];
+    let [_, cut] = both(&shop, source, "-O2 -fpatchable-function-entry=2");
+    let functions = cut.symbols.iter().filter(|symbol| symbol.traits.contains("FUNC")).count();
+    let table = cut.section("__patchable_function_entries").unwrap();
+    assert_eq!((table.data.len(), &*cut.sections[table.link].name), (8 * functions, ".text"));
+}
+
+#[test]
+fn a_program_whose_assembly_joins_functions_still_works() {
+    let shop = Workshop::new();
+    shop.write(
+        "joined.c",
+        r#"__attribute__((used)) static int counter = 40;
+        __attribute__((noinline)) void define(void) { __asm__("jmp 1f; bump: incl counter(%rip); ret; 1:"); }
+        __attribute__((noinline)) void use(void) { __asm__("call bump" ::: "memory"); }
+        int printf(const char *, ...);
+        int main(void) { define(); use(); use(); printf("%d", counter); }"#,
+    );
+    shop.run("phid clang-22 -O2 -mno-red-zone -c joined.c");
+    shop.run("clang-22 joined.o -o joined");
+    assert_eq!(shop.run("./joined"), "42");
+}
+
+#[test]
+fn the_back_ends_diagnostics_come_once_and_with_true_positions() {
+    let shop = Workshop::new();
+    let source = |kind: &str| {
+        format!(
+            "void risky(void) __attribute__(({kind}(\"do not\")));
+            void fill(char *);
+            static inline void helper(void) {{ risky(); }}
+            void first(void) {{ helper(); }}
+            int quiet(int x) {{ return x + 1; }}
+            void large(void) {{ char buffer[5000]; fill(buffer); }}\n"
+        )
+    };
+    for (kind, succeeds) in [("warning", true), ("error", false)] {
+        // The second time is a hit, and the third has the same shards at other positions.
+        for above in ["", "", "\n\n\n"] {
+            shop.write("loud.c", above.to_owned() + &source(kind));
+            let [expected, said] = ["", "phid"].map(|launcher| {
+                let line = format!("{launcher} clang-22 -O2 -Wframe-larger-than=1000 -c loud.c");
+                let output = shop.command(&line).stderr_capture().unchecked().run().unwrap();
+                assert_eq!(output.status.success(), succeeds);
+                String::from_utf8(output.stderr).unwrap()
+            });
+            assert!(expected.contains("do not") && expected.contains("stack frame size"));
+            assert_eq!(said, expected);
+        }
+    }
+}
