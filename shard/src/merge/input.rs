@@ -260,6 +260,7 @@ impl<'a> Inputs<'a> {
         if let Some((relocations, _)) = header.rela(LE, data)? {
             let section = &mut self.sections[nth(&object.sections, info)?];
             if matches!(section.role, Role::Table | Role::Property)
+                || section.kind == elf::SHT_NOBITS
                 || !section.relocations.is_empty()
             {
                 return Err(unsupported("the relocations of", section.name));
