@@ -92,6 +92,19 @@ fn significant_addresses_are_renumbered() {
 }
 
 #[test]
+fn a_table_that_follows_functions_loses_the_dead_ones() {
+    let listed = |binding, name| {
+        let entry = format!("ret; .section table,\"ao\",@progbits,{name}; .quad {name}");
+        function(binding, name, &entry)
+    };
+    let merged = merge(&[&(listed("globl", "f") + &listed("local", "g")), &listed("globl", "h")]);
+    let merged = merged.unwrap();
+    let table = merged.section("table").unwrap();
+    assert_eq!((table.data.len(), &*merged.sections[table.link].name), (16, ".text"));
+    assert!(merged.symbol("g").is_none());
+}
+
+#[test]
 fn more_sections_than_sixteen_bits_can_count() {
     const COUNT: usize = 40_000;
     let mut chain = function("globl", "main", "xor %eax, %eax; jmp f0");

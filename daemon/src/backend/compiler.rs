@@ -1,11 +1,11 @@
 //! The user's clang, as the compiler of shards.
 
 use std::ffi::OsString;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, io};
 
 use phid_cache::Key;
 use phid_shard::{Layout, Shard};
@@ -101,8 +101,8 @@ impl Compiler {
             .args([FUNCTION_SECTIONS, DATA_SECTIONS])
             .args(["-emit-obj", "-x", "ir", "-", "-o", "-"])
             .current_dir("/")
+            // The daemon's environment is that of whichever client started it.
             .env_clear()
-            .envs(env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

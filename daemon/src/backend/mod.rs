@@ -28,8 +28,10 @@ use self::stored::Compiled;
 use crate::engine;
 use crate::state::State;
 
-/// The passes that run on each function before the cut.
-const PIPELINE: &str = "mem2reg";
+/// The passes that run on each function before the cut. With `jump-threading` and `spec-phis` too,
+/// SQLite ran 0.7% more instructions.
+const PIPELINE: &str =
+    "mem2reg,phi-cycles,phi-cse,phi-aggregates,invoke-to-call,freeze-phi,fold-phi,merge-stores";
 
 pub struct Request {
     pub module: Bytes,
