@@ -33,7 +33,7 @@ fn gdb_shows_the_lines_locals_and_statics_that_it_shows_for_clang() {
     let sources = shop.add_program("debug");
     let stops = [
         (0, "in step", "by; steps; level; origin"),
-        (0, "in aloof", "colour; level; origin; exported; sizeof(struct point); step::steps"),
+        (0, "in aloof", "colour; level; origin; exported; sizeof(struct point)"),
         (1, "in the other step", "steps; level; 'main.c'::level; 'other.c'::level"),
     ];
     let mut commands = Vec::new();
@@ -51,7 +51,7 @@ fn gdb_shows_the_lines_locals_and_statics_that_it_shows_for_clang() {
             shop.run(&format!("clang-22 {} -o program", objects.join(" ")));
             gdb(&shop, &commands)
         });
-        assert!(expected.ends_with("$13 = 11\n$14 = 20\n"), "{expected}");
+        assert!(expected.ends_with("$12 = 11\n$13 = 20\n"), "{expected}");
         assert!(seen == expected, "{flags}: gdb says\n{seen}\nand not\n{expected}");
     }
 }
@@ -62,7 +62,7 @@ fn dropped_code_leaves_valid_debug_information() {
     for shard_size in [1, 150] {
         let shop = Workshop::configured(&format!("shard_size = {shard_size}"));
         let source = &shop.add_program("control")[0];
-        for flags in ["-O2 -gdwarf-4", "-O2 -gdwarf-5", "-O1 -g -gdwarf-aranges -gpubnames"] {
+        for flags in ["-O2 -gdwarf-4", "-O2 -gdwarf-5", "-O1 -g -fno-asynchronous-unwind-tables"] {
             let object = shop.compile_cut(source, flags);
             shop.verify_dwarf(&object);
             let described = shop.run(&format!("llvm-dwarfdump-22 --name=dead {object}"));

@@ -16,6 +16,7 @@ pub type SectionId = usize;
 pub type SymbolId = usize;
 pub type GroupId = usize;
 
+const SHT_LLVM_LINKER_OPTIONS: SectionType = SectionType(0x6fff_4c01);
 pub const SHT_LLVM_ADDRSIG: SectionType = SectionType(0x6fff_4c03);
 /// Padding is held in memory.
 const MAX_ALIGNMENT: u64 = 1 << 24;
@@ -197,7 +198,9 @@ impl<'a> Inputs<'a> {
             {
                 Some(Role::Mergeable)
             }
-            elf::SHT_PROGBITS | elf::SHT_NOBITS | elf::SHT_NOTE => Some(Role::Plain),
+            elf::SHT_PROGBITS | elf::SHT_NOBITS | elf::SHT_NOTE | SHT_LLVM_LINKER_OPTIONS => {
+                Some(Role::Plain)
+            }
             elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY => Some(Role::Plain),
             _ => None,
         };
