@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use phid_harness::daemon::Daemon;
 use phid_harness::differential::{self, Findings};
 
-use crate::workspace;
+use crate::workspace::{self, Binary};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -18,18 +19,25 @@ pub struct Options {
     /// llvm-stress modules to verify
     #[arg(long, value_name = "N", default_value_t = 5_000)]
     stress: u64,
+    /// Csmith programs to build through the launcher, in many shards
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    sharded: u64,
     /// The first seed of each kind
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u32,
+    #[command(flatten)]
+    binary: Binary,
 }
 
-type Run = fn(Range<u64>) -> Result<Findings>;
+type Run<'a> = &'a dyn Fn(Range<u64>) -> Result<Findings>;
 
 pub fn run(options: &Options) -> Result<()> {
-    let kinds: [(_, _, Run); 3] = [
-        ("generated functions", options.generated, differential::generated),
-        ("llvm-stress modules", options.stress, differential::stress),
-        ("Csmith programs", options.csmith, differential::csmith),
+    let sharded = |seeds| differential::sharded(&Daemon::start(&options.binary.path()?)?, seeds);
+    let kinds: [(_, _, Run); 4] = [
+        ("generated functions", options.generated, &differential::generated),
+        ("llvm-stress modules", options.stress, &differential::stress),
+        ("Csmith programs", options.csmith, &differential::csmith),
+        ("Csmith programs in shards", options.sharded, &sharded),
     ];
     let first = u64::from(options.seed);
     for (name, count, run) in kinds.into_iter().filter(|&(_, count, _)| count > 0) {

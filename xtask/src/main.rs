@@ -1,6 +1,7 @@
 //! Chores for working on phid. Run `cargo xtask --help`.
 
 mod bench;
+mod builds;
 mod census;
 mod corpus;
 mod differential;
@@ -19,6 +20,8 @@ enum Task {
     Test,
     /// Optimise real programs, and check the output
     Corpus(corpus::Options),
+    /// Build real projects through the launcher, and check them against clang's
+    Projects(builds::Options),
     /// Optimise random programs, and check the output
     Differential(differential::Options),
     /// Count rewrites, instructions and PHIs in the corpus, beside opt's
@@ -28,7 +31,7 @@ enum Task {
     /// Measure the spec-phis pass
     #[command(subcommand)]
     SpecPhis(speculation::Options),
-    /// Time phid beside opt, and print Markdown tables
+    /// Time phid beside clang, ccache, sccache and opt, and print Markdown tables
     Bench(bench::Options),
 }
 
@@ -38,6 +41,7 @@ fn main() -> Result<()> {
     match task {
         Task::Test => test(),
         Task::Corpus(options) => corpus::run(&options),
+        Task::Projects(options) => builds::run(&options),
         Task::Differential(options) => differential::run(&options),
         Task::Census => census::run(),
         Task::Mutants => mutants::run(),
@@ -48,5 +52,6 @@ fn main() -> Result<()> {
 
 fn test() -> Result<()> {
     workspace::cargo(["test", "--workspace", "--locked", "--no-fail-fast"]).run()?;
-    corpus::run(&corpus::Options::quick())
+    corpus::run(&corpus::Options::quick())?;
+    builds::run(&builds::Options::quick())
 }

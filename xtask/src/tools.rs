@@ -1,9 +1,11 @@
 //! The programs that the tests and benchmarks need. phid itself needs none of them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use duct::cmd;
+
+use crate::workspace;
 
 /// Each Debian package, with a program or file that shows it is installed.
 const PACKAGES: &[(&str, &str)] = &[
@@ -11,6 +13,7 @@ const PACKAGES: &[(&str, &str)] = &[
     ("llvm-22", "opt-22"),
     ("llvm-22-runtime", "lli-22"),
     ("llvm-22-tools", "FileCheck-22"),
+    ("lld-22", "ld.lld-22"),
     ("clang-19", "clang-19"),
     ("llvm-19", "opt-19"),
     ("clang-14", "clang-14"),
@@ -19,6 +22,14 @@ const PACKAGES: &[(&str, &str)] = &[
     ("libcsmith-dev", "/usr/include/csmith/csmith.h"),
     ("chromium", "chromium"),
     ("g++", "g++"),
+    ("gdb", "gdb"),
+    ("make", "make"),
+    ("cmake", "cmake"),
+    ("ninja-build", "ninja"),
+    ("meson", "meson"),
+    ("qemu-user", "qemu-aarch64"),
+    ("binutils-aarch64-linux-gnu", "aarch64-linux-gnu-ld"),
+    ("libstdc++-12-dev-arm64-cross", "/usr/aarch64-linux-gnu/include/c++/12/coroutine"),
     ("git", "git"),
     ("npm", "npx"),
     ("shellcheck", "shellcheck"),
@@ -57,6 +68,29 @@ pub fn install(wanted: &[(&'static str, &str)]) -> Result<()> {
         })?;
     ensure!(missing().is_empty(), "still missing after installing: {}", missing().join(" "));
     Ok(())
+}
+
+/// `ccache` or `sccache`: the one on the PATH, or else conda-forge's, since Debian's are old.
+pub fn peer(name: &str) -> Result<PathBuf> {
+    let prefix = workspace::target().join("peers");
+    let installed = prefix.join("bin").join(name);
+    if let Ok(found) = which::which(name).or_else(|_| which::which(&installed)) {
+        return Ok(found);
+    }
+    ensure!(is_present("micromamba"), "put {name} on the PATH, or micromamba to install it with");
+    let create = cmd!(
+        "micromamba",
+        "create",
+        "-y",
+        "-p",
+        prefix,
+        "-c",
+        "conda-forge",
+        "ccache=4.14",
+        "sccache"
+    );
+    create.stdout_to_stderr().run()?;
+    Ok(installed)
 }
 
 fn is_present(evidence: &str) -> bool {

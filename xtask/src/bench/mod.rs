@@ -1,5 +1,7 @@
 //! `cargo xtask bench`. `docs/benchmarks.md` describes the method.
 
+mod edits;
+mod launcher;
 mod race;
 
 use std::ffi::OsString;
@@ -39,15 +41,19 @@ pub struct Options {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(LARGE.iter().map(|module| module.0)))]
     modules: Vec<String>,
-    /// Measurements behind each median
+    /// Measurements behind each median of `phid opt`
     #[arg(long, value_name = "N", default_value_t = 11, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
+    #[command(flatten)]
+    launcher: launcher::Options,
     #[command(flatten)]
     binary: Binary,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    /// The compiler launcher, against clang, ccache and sccache
+    Launcher,
     /// Empty cache, one function edited, and unchanged, against opt and cp
     Speed,
     /// The same for a 300 KB module
@@ -75,9 +81,11 @@ struct Bench {
 
 pub fn run(options: &Options) -> Result<()> {
     let binary = options.binary.path()?;
+    let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
+    let needs_large = parts.iter().any(|part| ![Part::Launcher, Part::Small].contains(part));
     let mut modules = Vec::new();
     for &(name, project, debug) in LARGE {
-        if options.parts != [Part::Small]
+        if needs_large
             && (options.modules.is_empty() || options.modules.iter().any(|it| it == name))
         {
             let variant = Variant { debug, ..Variant::ssa(project) };
@@ -88,9 +96,13 @@ pub fn run(options: &Options) -> Result<()> {
     let track = Track { output: daemon.scratch("out.ll"), daemon, runs: options.runs };
     let bench = Bench { binary, track };
 
-    println!("{}. Medians of {} runs.", machine()?, options.runs);
-    for part in if options.parts.is_empty() { Part::value_variants() } else { &options.parts } {
+    println!("{}.", machine()?);
+    if parts != [Part::Launcher] {
+        println!("For `phid opt`, medians of {} runs.", options.runs);
+    }
+    for part in parts {
         match part {
+            Part::Launcher => launcher::run(&options.launcher, &bench.binary),
             Part::Speed => bench.speed(&modules),
             Part::Small => bench.small(),
             Part::Threads => bench.threads(&modules),
