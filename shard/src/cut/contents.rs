@@ -55,7 +55,9 @@ pub fn gather(
         let mut held: Vec<(Id, Form)> = forms.into_iter().collect();
         // clang writes a static function after its first use, so text order shifts at an edit.
         held.sort_unstable_by_key(|&(id, _)| {
-            (symbols.all[id].is_ordered.then_some(id), &names[id])
+            let symbol = &symbols.all[id];
+            // A `blockaddress` of a numbered block must come before that block's function.
+            (symbol.is_function(), symbol.is_ordered.then_some(id), &names[id])
         });
         Contents { symbols: held, weight: home.weight, has_remainder: false }
     };

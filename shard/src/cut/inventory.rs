@@ -58,8 +58,8 @@ pub enum Filling {
     Checksum(u32),
     /// The text of an inline assembly statement, in its quotes. It is copied.
     Assembly,
-    /// `!srcloc`, which holds byte offsets and serves only diagnostics.
-    Nothing,
+    /// The node of a `!srcloc`, which holds byte offsets and serves only diagnostics.
+    SourceOffsets,
 }
 
 impl Hole {
@@ -227,9 +227,8 @@ impl Search<'_> {
                 Mention::Group(group) => {
                     (group < self.groups).then_some(Filling::Group(group as u32))
                 }
-                Mention::Metadata(_) if let Some(rest) = before.strip_suffix(b" !srcloc ") => {
-                    place.start = rest.strip_suffix(b",").unwrap_or(rest).len();
-                    Some(Filling::Nothing)
+                Mention::Metadata(_) if before.ends_with(b" !srcloc ") => {
+                    Some(Filling::SourceOffsets)
                 }
                 Mention::Metadata(node) => {
                     (node < self.nodes).then_some(Filling::Node(node as u32))

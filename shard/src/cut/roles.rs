@@ -181,8 +181,9 @@ impl Foresight<'_> {
         match symbol.header.kind {
             // There may be no other definition anywhere, as for a C99 `inline` function.
             _ if linkage == Linkage::AvailableExternally => Travel::Copied,
-            SymbolKind::Constant
-                if size <= IMPORTED_DATA
+            SymbolKind::Constant | SymbolKind::Variable
+                if (symbol.header.kind == SymbolKind::Constant || symbol.is_never_written)
+                    && size <= IMPORTED_DATA
                     && !symbol.is_fixed
                     && !symbol.is_ordered
                     && !linkage.is_interposable() =>

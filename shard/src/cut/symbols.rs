@@ -33,6 +33,9 @@ pub struct Symbol<'a> {
     pub call_sites: u32,
     pub is_address_taken: bool,
     pub is_in_metadata: bool,
+    /// Whether it is a local variable that is only ever loaded. LLVM folds those to constants, and
+    /// programs count on that to lose calls to functions that do not exist.
+    pub is_never_written: bool,
     /// Whether it is tied to another, or means something else in another place.
     pub is_fixed: bool,
     /// Whether its order among others matters: it is in a named section, or a list of constructors.
@@ -46,6 +49,8 @@ pub const USED_LISTS: [&str; 2] = ["llvm.used", "llvm.compiler.used"];
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
     Call,
+    /// Not a volatile one.
+    Load,
     Address,
     BlockAddress,
 }
@@ -138,6 +143,7 @@ impl<'a> Symbols<'a> {
                 let used = &mut self.all[id];
                 used.call_sites += u32::from(kind == Use::Call);
                 used.is_address_taken |= kind != Use::Call;
+                used.is_never_written &= kind == Use::Load;
                 used.users = match used.users {
                     users if id == user || users == Users::One(user) => users,
                     Users::None if list.is_none() => Users::One(user),
@@ -158,7 +164,7 @@ impl<'a> Symbols<'a> {
                 let used = self.all[used_id].header;
                 // Seen as a mere declaration, an alias would be taken for an object of its own.
                 let sees_alias = used.kind == SymbolKind::Alias
-                    && kind == Use::Address
+                    && kind != Use::Call
                     && !used.has_unnamed_address;
                 // The linker may drop a comdat, and with it what its locals stand for.
                 let sees_comdat_local = used.linkage.is_local() && used.comdat.is_some();
@@ -206,6 +212,7 @@ fn read<'a>(
             _ if used as Id == id && place == header.name => return None,
             Some(b'(') => Use::Call,
             _ if text[..place.start].ends_with(b"blockaddress(") => Use::BlockAddress,
+            _ if header.kind == SymbolKind::Function && is_load(&text[..place.start]) => Use::Load,
             _ => Use::Address,
         };
         Some((used as Id, kind))
@@ -227,8 +234,21 @@ fn read<'a>(
         call_sites: 0,
         is_address_taken: false,
         is_in_metadata: false,
+        is_never_written: header.kind == SymbolKind::Variable
+            && header.linkage.is_local()
+            && header.section.is_none()
+            && header.comdat.is_none(),
         is_fixed: is_in_named_section,
         is_ordered: is_in_named_section || header.linkage == Linkage::Appending,
         is_listed: [false; 2],
     })
+}
+
+/// Whether the instruction that `before` ends in is a plain load.
+fn is_load(before: &[u8]) -> bool {
+    // No load of a global has more before its address, and a long line is not searched to its start.
+    let near = &before[before.len().saturating_sub(256)..];
+    let Some(start) = memchr::memrchr(b'\n', near) else { return false };
+    let mut words = near[start..].split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    words.nth(2) == Some(b"load") && words.all(|word| word != b"volatile")
 }

@@ -240,7 +240,8 @@ impl Writer<'_> {
                     self.put(hex::encode(inventory.checksums[file as usize].0))
                 }
                 Filling::Assembly => from = hole.place().start,
-                Filling::Nothing => {}
+                // Without an offset, clang would ignore a call to an `error` function.
+                Filling::SourceOffsets => self.put("!{i64 1}"),
             }
         }
         self.put(&inventory.text[from..part.end]);
@@ -265,7 +266,7 @@ impl Writer<'_> {
         let (symbol, export) = (&symbols.all[id], &exports[id]);
         let (entity, header) = (symbol.entity, symbol.header);
         let is_own = matches!(form, Form::Home | Form::Copy);
-        let signature = header.signature.clone();
+        let mut signature = header.signature.clone();
         if !symbol.is_defined() {
             self.copy(entity, entity.text.clone());
         } else if header.kind == SymbolKind::Alias && !is_own {
@@ -280,6 +281,11 @@ impl Writer<'_> {
                 _ => self.put("define "),
             }
             self.qualifiers(id, form);
+            if symbol.is_never_written && export.is_shared {
+                self.copy(entity, signature.start..header.keyword_and_type.start);
+                self.put("constant");
+                signature.start = header.keyword_and_type.start + "global".len();
+            }
             if is_own {
                 self.copy(entity, signature.start..entity.text.end);
             } else if symbol.is_function() && form == Form::Declaration {
