@@ -2,7 +2,8 @@
 //!
 //! Its heap asks for huge pages, which the daemon gains from. But the first few allocations then
 //! make the kernel clear 4 MiB: 0.2 ms as a rule, and 8 ms in a virtual machine whose host has
-//! taken the pages back. So huge pages are off until the arguments have been parsed.
+//! taken the pages back. So huge pages are off until the arguments have been parsed, and in
+//! the launcher until it starts a process.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

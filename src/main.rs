@@ -22,13 +22,13 @@ use args::Command;
 
 fn main() -> ExitCode {
     if let Some(launch) = Launch::detect() {
-        let config = load_config().ok();
-        allocator::resume_huge_pages();
-        return launch.run(config).unwrap_or_else(|error| {
-            let code = error.exit_code();
-            messages::error(&error.into());
-            code
-        });
+        return launch.run(load_config().ok(), allocator::resume_huge_pages).unwrap_or_else(
+            |error| {
+                let code = error.exit_code();
+                messages::error(&error.into());
+                code
+            },
+        );
     }
     let command = args::parse();
     allocator::resume_huge_pages();

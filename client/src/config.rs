@@ -33,6 +33,8 @@ pub struct Config {
     pub backend_jobs: usize,
     /// The `phid` binary that is started as the daemon. By default it is looked for on `PATH`.
     pub program: PathBuf,
+    /// Called before the daemon is started, to undo what it should not inherit.
+    pub before_spawn: fn(),
     /// The file that was looked for.
     pub file: Option<PathBuf>,
     sources: BTreeMap<&'static str, Source>,
@@ -155,6 +157,7 @@ impl Default for Config {
             shard_size: None,
             backend_jobs: 0,
             program: "phid".into(),
+            before_spawn: || {},
             file: user.map(|user| user.config_dir().join("phid/config.toml")),
             sources: BTreeMap::new(),
         }

@@ -108,6 +108,7 @@ impl Daemon {
             .stderr(log);
         // SAFETY: `detach` makes only system calls, which are safe between `fork` and `exec`.
         unsafe { command.pre_exec(detach) };
+        (config.before_spawn)();
         Ok(Self(Some(command.spawn()?)))
     }
 

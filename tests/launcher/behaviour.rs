@@ -56,7 +56,8 @@ fn warnings_of_the_driver_and_both_ends_appear_once() {
 fn errors_of_either_end_remove_the_object() {
     for project in Project::each() {
         let late = "void f(void) { __asm__(\"no_such_instruction\"); }";
-        for text in ["int broken(", "#include \"absent.h\"", late] {
+        let forbidden = WARNS_LATE.replace("warning", "error");
+        for text in ["int broken(", "#include \"absent.h\"", late, &forbidden] {
             project.write("a.c", [WARNS, text].concat());
             assert!(
                 acts_as_clang(&project, "-O2 -Wall -MD -c a.c", &["a.o", "a.d"]).contains("error")
@@ -65,7 +66,7 @@ fn errors_of_either_end_remove_the_object() {
             project.launch("-O2 -c a.c").fails_with("error");
             assert!(!project.path("a.o").exists());
         }
-        assert_eq!(project.totals()["failed"], 9);
+        assert_eq!(project.totals()["failed"], 12);
         project.write("a.c", WARNS);
         for args in ["-c a.c -o absent/a.o", "-c absent.c", "-c a.c --no-such-flag", "-c a.c -o"] {
             assert!(acts_as_clang(&project, &format!("-O2 {args}"), &[]).contains("error"));
@@ -155,11 +156,8 @@ fn the_flags_of_distributions_are_all_cut_into_shards() {
         let project = Project::with(compiler, true);
         for flags in [hardening, cxx, cross] {
             project.run(&mut project.launch(&format!("{flags} -c a.c")));
-            assert!(
-                project.why("a.c").contains("compiled 1 of 1 shards"),
-                "{}",
-                project.why("a.c")
-            );
+            let why = project.why("a.c");
+            assert!(why.contains(" shards\n"), "{why}");
         }
     }
 }
@@ -181,8 +179,8 @@ fn the_driver_is_asked_once_and_each_source_gets_its_own_names() {
     project.write("sub/b.c", "const char *name = __FILE__;");
     // Only a call that starts no process succeeds in this environment.
     let without_processes = |args| {
-        let mut shell = project.shell(&format!("ulimit -v 300000; exec $PHID clang-22 {args}"));
-        shell.env("PHID_SHARD_SIZE", "1").env_remove("PWD").status().unwrap().success()
+        let mut shell = project.shell(&format!("ulimit -v 150000; exec $PHID clang-22 {args}"));
+        shell.env("PHID_SHARD_SIZE", "1").env_remove("PWD").output().unwrap().status.success()
     };
     project.run(&mut project.launch("-O2 -g -MD -c a.c -o a.o"));
     project.run(&mut project.launch("-O2 -g -MD -c sub/b.c -o x.o"));

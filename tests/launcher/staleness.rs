@@ -32,7 +32,7 @@ fn a_header_that_newly_shadows_another() {
             project.yields(flags, folder);
         }
         assert!(project.why("a.c").contains("hit"));
-        fs::remove_file(project.path("sub/v.h")).unwrap();
+        fs::remove_dir_all(project.path("sub")).unwrap();
         assert_eq!(project.compile(flags), Hit);
         assert!(project.holds("a.o", "<absent/deep>"));
     }
@@ -142,6 +142,7 @@ fn what_cannot_be_tracked_is_never_stored() {
         ("const char *now = __TIME__;", "", "time-macro"),
         ("const char *now = NOW;", "-DNOW=__TIMESTAMP__", "time-macro"),
         ("#define N <n.h>\n#if __has_include(N)\n#endif", "", "computed-has-include"),
+        ("void f(void) { __asm__(\".inc\" \"bin \\\"data\\\"\"); }", "", "assembly-reads-file"),
         ("void f(void) { __asm__(\".include \\\"data\\\"\"); }", "", "assembly-reads-file"),
     ] {
         project.write("a.c", text);

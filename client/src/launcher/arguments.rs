@@ -61,6 +61,9 @@ pub fn parse(arguments: Vec<Bytes>) -> Result<Invocation, Bypass> {
         ([source], true) => source.clone(),
         _ => return Err("several-inputs".into()),
     };
+    if [&b".s"[..], b".S", b".asm"].iter().any(|ending| source.ends_with(ending)) {
+        return Err("other-language".into());
+    }
     let name = Path::new(path_of(&source).file_name().unwrap_or_default());
     let output = output.unwrap_or_else(|| bytes_of(name.with_extension("o")));
     let beside_output = || bytes_of(path_of(&output).with_extension("d"));

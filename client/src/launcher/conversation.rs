@@ -51,6 +51,7 @@ pub async fn hold(
             Step::Finish(finish) => return deliver(&invocation, &finish),
             Step::PassThrough(reason) => return Err(Bypass(reason.into())),
         };
+        (client.config().before_spawn)();
         // On another thread, so that this one goes on answering the connection's pings.
         let compiler = compiler.clone();
         let ran = task::spawn_blocking(move || process::run(&compiler, run)).await;
@@ -85,7 +86,7 @@ fn describe(
         folder: bytes_of(working_folder().map_err(|_| "unreadable-source")?),
         compiler: bytes_of(&compiler.path),
         environment: environment()?,
-        terminal_columns: process::terminal_columns(),
+        terminal_columns: process::terminal_sizes().map(|size| size.ws_col.into()).collect(),
         mode: mode.into(),
         shard_size: config.shard_size,
         ..command

@@ -68,7 +68,14 @@ impl Launch {
     }
 
     /// Does what the compiler would. `config` is `None` if the settings could not be loaded.
-    pub fn run(self, config: Option<Config>) -> Result<ExitCode, CannotRun> {
+    /// `before_spawn` is as [in it](Config::before_spawn), but for compilers too.
+    pub fn run(self, config: Option<Config>, before_spawn: fn()) -> Result<ExitCode, CannotRun> {
+        let config = config.map(|mut config| {
+            // The daemon has to see this machine's files.
+            config.server = None;
+            config.before_spawn = before_spawn;
+            config
+        });
         let cannot_run = |source| CannotRun { compiler: self.compiler.clone(), source };
         let compiler = Compiler::find(self.compiler.as_ref()).map_err(cannot_run)?;
         let home = Home(config.as_ref().map_or_else(Config::fallback_dir, |c| c.dir.clone()));
@@ -85,11 +92,12 @@ impl Launch {
         if !compiler.is_nested {
             let _ = home.count_bypass(&reason);
         }
+        before_spawn();
         Err(cannot_run(compiler.command(&compiler.path).args(&self.arguments).exec()))
     }
 
     fn compile(&self, compiler: &Compiler, config: Option<Config>) -> Result<ExitCode, Bypass> {
-        let mut config = config.ok_or("bad-settings")?;
+        let config = config.ok_or("bad-settings")?;
         if config.disable || compiler.is_nested {
             return Err("disabled".into());
         }
@@ -97,8 +105,6 @@ impl Launch {
             return Err("other-compiler".into());
         }
         let command = arguments::parse(response_files::expand(&self.arguments)?)?;
-        // The daemon reads this machine's files.
-        config.server = None;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|_| "internal-error")?;
         let outcome = runtime.block_on(conversation::hold(&Client::new(config), compiler, command));

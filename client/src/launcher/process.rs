@@ -12,7 +12,8 @@ use rustix::fs::MemfdFlags;
 use rustix::io::Errno;
 use rustix::process::{self, Signal};
 use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, OptionalActions};
+use rustix::stdio;
+use rustix::termios::{self, OptionalActions, Winsize};
 
 use super::compiler::Compiler;
 use crate::request::{descriptor_path, refer_to};
@@ -29,7 +30,10 @@ pub fn run(compiler: &Compiler, mut run: Run) -> io::Result<(Ran, File)> {
     let (mut reader, writer) = stderr_channel()?;
     let mut command = compiler.command(path_of(&run.program));
     command.args(run.arguments.iter().map(|argument| path_of(argument)));
-    command.stdout(stdout.try_clone()?).stderr(writer);
+    // clang 22 wraps its messages to the width of standard output.
+    let shares_terminal = !run.writes_result && terminal_sizes().count() == 2;
+    command.stdout(if shares_terminal { writer.try_clone()? } else { stdout.try_clone()?.into() });
+    command.stderr(writer);
     let launcher = process::getpid();
     let end_with_launcher = move || {
         // On SIGTERM, clang removes its unfinished output.
@@ -61,9 +65,9 @@ pub fn run(compiler: &Compiler, mut run: Run) -> io::Result<(Ran, File)> {
     Ok((ran, stdout))
 }
 
-/// The width of standard error, if it is a terminal.
-pub fn terminal_columns() -> Option<u32> {
-    termios::tcgetwinsize(io::stderr()).ok().map(|size| size.ws_col.into())
+/// That of standard error if it is a terminal, and then that of standard output if it is too.
+pub fn terminal_sizes() -> impl Iterator<Item = Winsize> {
+    [stdio::stderr(), stdio::stdout()].into_iter().map_while(|to| termios::tcgetwinsize(to).ok())
 }
 
 fn memory_file() -> io::Result<File> {
@@ -72,7 +76,7 @@ fn memory_file() -> io::Result<File> {
 
 /// A terminal like ours if we have one, so that clang chooses colours and widths as it would have.
 fn stderr_channel() -> io::Result<(File, OwnedFd)> {
-    let Ok(size) = termios::tcgetwinsize(io::stderr()) else {
+    let Some(size) = terminal_sizes().last() else {
         let (reader, writer) = io::pipe()?;
         return Ok((OwnedFd::from(reader).into(), writer.into()));
     };

@@ -11,7 +11,7 @@ use phid_proto::v1::invocation::Mode;
 use phid_proto::v1::{Finish, Invocation, Ran};
 use tonic::Status;
 
-use super::peer::Peer;
+use super::peer::{Peer, Stdout};
 use super::stamp::Moment;
 use super::unit::{Call, Compiled, Lookup, Method, Miss, Unit};
 use super::{Reason, blocking, driver, scan};
@@ -87,7 +87,7 @@ async fn look_up(call: &Arc<Call>, peer: &mut Peer) -> Result<Lookup, Stop> {
     }
     let asked = Moment::now();
     let question = driver::question(&call.invocation).into_iter().map(Some);
-    let ran = peer.run(&call.invocation.compiler, question).await?;
+    let ran = peer.run(&call.invocation.compiler, question, Stdout::Unused).await?;
     if ran.exit_code != Some(0) {
         return Err(Reason::new("bad-arguments").into());
     }
@@ -104,7 +104,8 @@ async fn look_up(call: &Arc<Call>, peer: &mut Peer) -> Result<Lookup, Stop> {
 /// are then dropped, since that compile repeats them.
 async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compiled, Reason>, Stop> {
     let Call { state, invocation, .. } = &*unit.call;
-    let (ran, time) = run_traced(unit, peer, unit.job.front_end_arguments(invocation)).await?;
+    let (ran, time) =
+        run_traced(unit, peer, unit.job.front_end_arguments(invocation), Stdout::Result).await?;
     if let Err(error) = phid_proto::check_length(ran.stdout_bytes) {
         return Ok(Err(Reason::about("unusual-ir", error)));
     }
@@ -115,7 +116,7 @@ async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compil
             let module = module.map_err(|error| Reason::about("internal-error", error))?;
             // A shard's key would leave that file out.
             match scan::assembles_file(module.bytes()) {
-                true => Err(Reason::new("assembly-reads-file")),
+                true => Err(Reason::new(scan::ASSEMBLY_READS_FILE)),
                 false => Ok(Bytes::from_owner(module)),
             }
         }
@@ -153,7 +154,7 @@ async fn compile_whole(unit: &Unit, peer: &mut Peer, reason: Reason) -> Result<C
         true => invocation.arguments.clone(),
         false => unit.job.whole_arguments(invocation),
     };
-    let (ran, time) = run_traced(unit, peer, arguments).await?;
+    let (ran, time) = run_traced(unit, peer, arguments, Stdout::Unused).await?;
     require_silence(&ran)?;
     Ok(Compiled { method: Method::Whole(reason), time, stderr: ran.stderr, traces: ran.scratch })
 }
@@ -164,6 +165,7 @@ async fn run_traced(
     unit: &Unit,
     peer: &mut Peer,
     arguments: Vec<Bytes>,
+    stdout: Stdout,
 ) -> Result<(Ran, Duration), Stop> {
     let (program, warnings) = match unit.answer.is_wrapped {
         true => (&unit.call.invocation.compiler, &[][..]),
@@ -171,7 +173,7 @@ async fn run_traced(
     };
     let start = Instant::now();
     let arguments = arguments.into_iter().map(Some).chain(unit.tracing_arguments());
-    let mut ran = peer.run(program, arguments).await?;
+    let mut ran = peer.run(program, arguments, stdout).await?;
     ran.stderr = [warnings, &ran.stderr].concat().into();
     // Only an error that is plainly the source's is final. The driver reports a crash best.
     let may_be_ours = ["/proc/", "IO failure"].iter().any(|words| ran.stderr.contains_str(words));

@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use phid_cache::Layer;
 use phid_proto::{bytes_of, path_of};
 
@@ -41,7 +42,14 @@ impl Compiler {
         let key = KeyBuilder::new("compiler").field(bytes_of(program));
         let key = key.list(loader.iter().map(|(name, _)| name)).list(searched.iter().map(bytes_of));
         let key = key.finish();
-        if let Some(known) = store.get::<Self>(Layer::Notes, key).filter(|c| c.watchlist.holds()) {
+        let recall = || store.get::<Self>(Layer::Notes, key).filter(|c| c.watchlist.holds());
+        if let Some(known) = recall() {
+            return Ok(known);
+        }
+        // A build starts with many calls at once, and one of them can read for all.
+        static READING: Mutex<()> = Mutex::new(());
+        let _reading = READING.lock();
+        if let Some(known) = recall() {
             return Ok(known);
         }
 

@@ -78,7 +78,7 @@ impl Contents {
         let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
         let digest = digest(&file)?;
         // Taken last, so that it shows a change during the read.
-        let stamp = Stamp::from(&file.metadata()?);
+        let stamp = Stamp::from(rustix::fs::fstat(&file)?);
         let is_settled = stamp.is_settled_at(began);
         if is_settled {
             insert(&self.digests, stamp, digest);

@@ -76,10 +76,7 @@ pub fn learn(
         [command] if command.get(1).is_some_and(|mode| mode == "-cc1") => {
             (&command[0], &command[2..])
         }
-        [command] if command.get(1).is_some_and(|mode| mode == "-cc1as") => {
-            return Err(Reason::about("other-language", "assembly"));
-        }
-        _ if printed.contains_str("\"-cc1\"") => return Err(Reason::new("several-steps")),
+        _ if printed.contains_str("\"-cc1") => return Err(Reason::new("several-steps")),
         _ => return Err(Reason::new("other-compiler")),
     };
     // If a flag rules the command out, that is the better reason.
@@ -98,8 +95,10 @@ pub fn learn(
         is_wrapped,
     };
 
-    let names_file =
-        [&invocation.source, &invocation.output].map(|f| answer.warnings.contains_str(f));
+    // Such as "argument unused during compilation: '-MF a.d'".
+    let names_file = [&invocation.source[..], &invocation.output, b"'-M"]
+        .iter()
+        .any(|name| answer.warnings.contains_str(name));
     // A wrapper can consult anything, and a configuration file can name others.
     let has_hidden_inputs = is_wrapped
         || invocation.arguments.iter().any(|argument| argument.starts_with(b"--config-"))
@@ -107,7 +106,7 @@ pub fn learn(
             fs::read(path)
                 .map_or(true, |text| text.contains(&b'@') || text.contains_str("--config"))
         });
-    let is_general = names_file == [false; 2] && !job.is_some_and(|job| job.records_command());
+    let is_general = !names_file && !job.is_some_and(|job| job.records_command());
     if is_general && !has_hidden_inputs && answer.watchlist.is_settled_at(asked) {
         store.put(Layer::Notes, key(invocation), &answer);
     }
@@ -122,7 +121,7 @@ fn key(invocation: &Invocation) -> Key {
     });
     let key = KeyBuilder::new("driver").field(&*BOOT).field(&invocation.compiler);
     let key = key.field(&invocation.folder).list(&invocation.shape).list(&invocation.environment);
-    key.list(invocation.terminal_columns.map(u32::to_le_bytes)).finish()
+    key.list(invocation.terminal_columns.iter().map(|width| width.to_le_bytes())).finish()
 }
 
 fn is_banner(line: &[u8]) -> bool {

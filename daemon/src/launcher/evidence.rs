@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use super::checkout::Checkout;
 use super::contents::Contents;
-use super::stamp::Stamp;
+use super::stamp::{Stamp, Stamper};
 
 /// Paths are [marked](Checkout::mark). A stamp is a short cut, and absent if it proves nothing.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -58,24 +58,28 @@ impl Evidence {
         contents: &Contents,
     ) -> impl Iterator<Item = String> {
         let describe = |path: &Bytes, how| format!("{} {how}", checkout.unmark(path).as_bstr());
-        let is_stamped = |path: &[u8], stamp: Option<Stamp>| {
-            stamp.is_some() && stamp == Stamp::of(&checkout.locate(path))
+        let stamps = || {
+            let mut stamper = Stamper::default();
+            move |path: &[u8]| stamper.stamp(&checkout.locate(path))
         };
-        let files = self.files.iter().filter(move |file| !is_stamped(&file.path, file.stamp));
+        let mut stamp = stamps();
+        let files =
+            self.files.iter().filter(move |f| f.stamp.is_none() || f.stamp != stamp(&f.path));
         let files =
             files.filter_map(move |file| match contents.version(&checkout.locate(&file.path)) {
                 Ok(now) => (now.digest != file.digest[..]).then(|| describe(&file.path, "changed")),
                 Err(_) => Some(describe(&file.path, "is gone")),
             });
 
-        let folders = self.folders.iter().filter(move |f| !is_stamped(&f.path, f.stamp));
+        let mut stamp = stamps();
+        let folders =
+            self.folders.iter().filter(move |f| f.stamp.is_none() || f.stamp != stamp(&f.path));
+        let mut stamp = stamps();
         let entries = folders.flat_map(SearchedFolder::entries);
-        let entries = entries.filter_map(move |(path, was)| {
-            match Kind::of(Stamp::of(&checkout.locate(&path))) {
-                now if now as u8 == was => None,
-                Kind::Absent => Some(describe(&path, "is gone")),
-                _ => Some(describe(&path, "has appeared where a header is looked for")),
-            }
+        let entries = entries.filter_map(move |(path, was)| match Kind::of(stamp(&path)) {
+            now if now as u8 == was => None,
+            Kind::Absent => Some(describe(&path, "is gone")),
+            _ => Some(describe(&path, "has appeared where a header is looked for")),
         });
         files.chain(entries)
     }

@@ -4,6 +4,7 @@
 //! every name that any of them includes or probes is looked for again in every search folder.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
@@ -18,7 +19,7 @@ use super::evidence::{Evidence, Kind, ReadFile};
 use super::flags::Role;
 use super::include_graph::IncludeGraph;
 use super::job::Job;
-use super::scan::Scan;
+use super::scan::{ASSEMBLY_READS_FILE, Scan};
 use super::searches::Searches;
 use super::stamp::{Moment, Stamp};
 
@@ -149,7 +150,7 @@ impl Inputs {
         for (place, scan) in files.chain([(&b"the command line"[..], &self.command)]) {
             let problems = [
                 (scan.tells_time && !is_time_fixed, "time-macro"),
-                (scan.assembles_file, "assembly-reads-file"),
+                (scan.assembles_file, ASSEMBLY_READS_FILE),
                 (scan.probes_unknown, "computed-has-include"),
             ];
             if let Some((_, name)) = problems.into_iter().find(|&(found, _)| found) {
@@ -164,10 +165,10 @@ impl Inputs {
         let read = self.files.iter().map(|(path, (version, _))| (&path[..], version.stamp));
         let mut on_the_way = HashSet::default();
         for (path, stamp) in read.chain(searches.found()) {
-            let is_replaced = |step: &std::path::Path| match step.symlink_metadata() {
-                Ok(own) if own.is_dir() => Stamp::from(&own).may_have_moved_since(trace.began),
-                Ok(own) => Stamp::from(&own).may_have_changed_since(trace.began),
-                Err(_) => true,
+            let is_replaced = |step: &Path| match Stamp::of_entry(step) {
+                Some((own, _)) if own.is_folder => own.may_have_moved_since(trace.began),
+                Some((own, _)) => own.may_have_changed_since(trace.began),
+                None => true,
             };
             let located = trace.checkout.locate(path);
             let mut steps =

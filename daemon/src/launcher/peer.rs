@@ -12,6 +12,12 @@ pub struct Peer {
     steps: UnboundedSender<Step>,
 }
 
+/// What a process's standard output is for.
+pub enum Stdout {
+    Result,
+    Unused,
+}
+
 impl Peer {
     pub async fn greet(
         mut requests: Streaming<CompileRequest>,
@@ -28,8 +34,10 @@ impl Peer {
         &mut self,
         program: &Bytes,
         arguments: impl IntoIterator<Item = Option<Bytes>>,
+        stdout: Stdout,
     ) -> Result<Ran, Status> {
-        let mut run = Run { program: program.clone(), ..Run::default() };
+        let writes_result = matches!(stdout, Stdout::Result);
+        let mut run = Run { program: program.clone(), writes_result, ..Run::default() };
         for (index, argument) in (0..).zip(arguments) {
             run.scratch_arguments.extend(argument.is_none().then_some(index));
             run.arguments.push(argument.unwrap_or_default());

@@ -22,6 +22,8 @@ pub struct Scan {
     pub tells_path: bool,
 }
 
+pub const ASSEMBLY_READS_FILE: &str = "assembly-reads-file";
+
 const TIME_MACROS: [&str; 3] = ["__TIME__", "__DATE__", "__TIMESTAMP__"];
 /// A lambda's name has its path in it.
 const PATH_WORDS: [&str; 6] = [
@@ -93,13 +95,14 @@ impl Scan {
 
 /// Whether an `.incbin` or `.include` directive may be in the text, which may be IR.
 pub fn assembles_file(text: &[u8]) -> bool {
-    text.find_iter(".inc").chain(text.find_iter(".INC")).any(|at| {
+    let is_include = |at: usize| {
         let (directive, rest) = split_word(&text[at + 1..]);
         // Members are called `include` too, but no string comes straight after one.
-        let names_file = matches!(skip_blanks(rest).first(), Some(b'"' | b'\\'));
-        directive.eq_ignore_ascii_case(b"incbin")
-            || (directive.eq_ignore_ascii_case(b"include") && names_file)
-    })
+        directive.eq_ignore_ascii_case(b"include")
+            && matches!(skip_blanks(rest).first(), Some(b'"' | b'\\'))
+    };
+    ["incbin", "INCBIN"].iter().any(|word| text.contains_str(word))
+        || text.find_iter(".inc").chain(text.find_iter(".INC")).any(is_include)
 }
 
 /// Also finds the longer half of a name that is pasted together from two.

@@ -74,9 +74,9 @@ impl<'a> Searches<'a> {
             (entries, name)
         });
         let located = checkout.locate(path);
-        let own = located.symlink_metadata().ok();
-        let is_link = own.as_ref().is_some_and(|own| own.is_symlink());
-        let stamp = if is_link { Stamp::of(&located) } else { own.as_ref().map(Stamp::from) };
+        let (own, is_link) = Stamp::of_entry(&located).unzip();
+        let is_link = is_link == Some(true);
+        let stamp = if is_link { Stamp::of(&located) } else { own };
 
         let kind = Kind::of(stamp);
         match listed.filter(|_| !is_link) {

@@ -2,11 +2,11 @@
 //!
 //! Everything rests on `ctime`, which the kernel sets at every change and no program can set back.
 
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::time::{ClockId, clock_gettime};
 
 const SECOND: i64 = 1_000_000_000;
@@ -57,7 +57,13 @@ impl Moment {
 
 impl Stamp {
     pub fn of(path: &Path) -> Option<Self> {
-        path.metadata().ok().as_ref().map(Self::from)
+        rustix::fs::stat(path).ok().map(Self::from)
+    }
+
+    /// That of a symbolic link itself, and whether it is one.
+    pub fn of_entry(path: &Path) -> Option<(Self, bool)> {
+        let entry = rustix::fs::lstat(path).ok()?;
+        Some((entry.into(), FileType::from_raw_mode(entry.st_mode).is_symlink()))
     }
 
     pub fn may_have_changed_since(self, moment: Moment) -> bool {
@@ -79,16 +85,37 @@ impl Stamp {
     }
 }
 
-impl From<&Metadata> for Stamp {
-    fn from(file: &Metadata) -> Self {
+impl From<Stat> for Stamp {
+    fn from(file: Stat) -> Self {
         Self {
-            device: file.dev(),
-            inode: file.ino(),
-            size: file.size(),
-            modified: nanoseconds(file.mtime(), file.mtime_nsec()),
-            changed: nanoseconds(file.ctime(), file.ctime_nsec()),
-            is_folder: file.is_dir(),
+            device: file.st_dev,
+            inode: file.st_ino,
+            size: file.st_size as u64,
+            modified: nanoseconds(file.st_mtime, file.st_mtime_nsec as i64),
+            changed: nanoseconds(file.st_ctime, file.st_ctime_nsec as i64),
+            is_folder: FileType::from_raw_mode(file.st_mode).is_dir(),
         }
+    }
+}
+
+/// Stamps a sorted list of files. The path to a C++ header has a dozen steps, and walking them
+/// is most of what a hit costs the daemon, so the last folder is kept open.
+#[derive(Default)]
+pub struct Stamper(Option<(PathBuf, OwnedFd)>);
+
+impl Stamper {
+    pub fn stamp(&mut self, path: &Path) -> Option<Stamp> {
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+            return Stamp::of(path);
+        };
+        if self.0.as_ref().is_none_or(|(open, _)| open.as_os_str() != folder.as_os_str()) {
+            let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+            let Ok(opened) = rustix::fs::open(folder, flags, Mode::empty()) else {
+                return Stamp::of(path);
+            };
+            self.0 = Some((folder.to_owned(), opened));
+        }
+        rustix::fs::statat(&self.0.as_ref()?.1, name, AtFlags::empty()).ok().map(Stamp::from)
     }
 }
 

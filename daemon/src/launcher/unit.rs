@@ -21,6 +21,7 @@ use super::include_graph::IncludeGraph;
 use super::inputs::{self, Trace};
 use super::job::Job;
 use super::manifest::{Circumstances, Manifest, Variant};
+use super::scan::ASSEMBLY_READS_FILE;
 use super::stamp::Moment;
 use super::store::{KeyBuilder, Store};
 use super::{Reason, portability};
@@ -192,6 +193,10 @@ impl Unit {
         let (job, checkout) = (&self.job, &self.checkout);
         if !self.call.store().is_writable {
             return Err(Reason::new("read-only"));
+        }
+        // The IR can show a directive that the source builds from pieces.
+        if let Method::Whole(reason @ Reason { name: ASSEMBLY_READS_FILE, .. }) = &compiled.method {
+            return Err(reason.clone());
         }
         let unreadable = |what| Reason::about("unreadable-output", what);
         let written = |path| fs::read(checkout.locate(path)).ok().map(Bytes::from);
