@@ -37,12 +37,12 @@ pub struct Options {
 }
 
 impl Options {
-    /// The slice that belongs with the tests. Left to itself, phid would cut few of Lua's files.
+    /// The slice that belongs with the tests.
     pub fn quick() -> Options {
         Options {
             builds: [recipes::LUA.name, recipes::LUA_MESON.name].map(String::from).into(),
             llvm: Llvm::NEWEST.0,
-            shard_size: Some(1000),
+            shard_size: None,
             binary: Binary::tested(),
         }
     }
@@ -73,7 +73,7 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// Says what was shown.
 fn check(recipe: &'static Recipe, binary: &Path, options: &Options) -> Result<String> {
-    let settings = options.shard_size.map(|size| format!("shard_size = {size}"));
+    let settings = options.shard_size.or(recipe.shard_size).map(|size| format!("shard_size = {size}"));
     let phid = Launcher::Phid(Daemon::configured(binary, &settings.unwrap_or_default())?);
     let llvm = Llvm(options.llvm);
     let (plain, _) = recipe.build(&Launcher::None, llvm)?;
@@ -97,7 +97,7 @@ fn check(recipe: &'static Recipe, binary: &Path, options: &Options) -> Result<St
 fn count_shards(daemon: &Daemon, objects: &[PathBuf]) -> Result<(usize, usize)> {
     let mut counts = Vec::new();
     for object in objects {
-        // A file in assembly never reaches the daemon.
+        // A file in assembly is passed through, and leaves no record.
         let why = daemon.why(object).unwrap_or_default();
         ensure!(!FAULTS.iter().any(|fault| why.contains(fault)), "{why}");
         counts.extend(daemon.shards(object).map(|shards| shards.all).ok().filter(|&all| all > 1));

@@ -27,6 +27,8 @@ pub struct Recipe {
     prepare: fn(&Build, &Launcher) -> Result<Expression>,
     /// The project's own test programs, which use GoogleTest.
     pub tests: &'static [&'static str],
+    /// For checking a project whose files are all too small for phid to cut of its own accord.
+    pub shard_size: Option<u32>,
 }
 
 pub const ALL: [&Recipe; 6] = [&LUA, &LUA_MESON, &ZSTD, &SQLITE, &SNAPPY, &GOOGLETEST];
@@ -41,6 +43,7 @@ pub const LUA: Recipe = Recipe {
         Ok(cmd!("make", JOBS, "-f", own_file("lua.mk"), &variables[0], &variables[1]))
     },
     tests: &[],
+    shard_size: Some(1000),
 };
 
 pub const LUA_MESON: Recipe = Recipe {
@@ -56,6 +59,7 @@ pub const LUA_MESON: Recipe = Recipe {
         Ok(cmd!("ninja", JOBS))
     },
     tests: &[],
+    shard_size: Some(1000),
 };
 
 pub const ZSTD: Recipe = Recipe {
@@ -67,6 +71,7 @@ pub const ZSTD: Recipe = Recipe {
         build.cmake(launcher, &source, &off.map(|option| format!("-DZSTD_{option}=OFF")))
     },
     tests: &[],
+    shard_size: None,
 };
 
 pub const SQLITE: Recipe = Recipe {
@@ -77,6 +82,7 @@ pub const SQLITE: Recipe = Recipe {
         Ok(cmd!("sh", "-c", build.cc(launcher) + " -O2 -c \"$0\"", source))
     },
     tests: &[],
+    shard_size: None,
 };
 
 pub const SNAPPY: Recipe = Recipe {
@@ -91,6 +97,7 @@ pub const SNAPPY: Recipe = Recipe {
         build.cmake(launcher, &source, &["-DSNAPPY_BUILD_BENCHMARKS=OFF".to_owned()])
     },
     tests: &["snappy_unittest"],
+    shard_size: None,
 };
 
 /// Its largest tests. All of them would take many times as long to build.
@@ -108,6 +115,7 @@ pub const GOOGLETEST: Recipe = Recipe {
         "googletest/googletest-port-test",
         "googletest/gtest-typed-test_test",
     ],
+    shard_size: None,
 };
 
 pub struct Build {

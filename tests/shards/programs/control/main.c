@@ -51,8 +51,9 @@ static void (*const dead_table[])(void) = {dead, defined_nowhere};
 static void dead(void) {}
 static void (*const dead_table[])(void) = {dead, dead};
 #endif
+static int never_set;
 APART void avoid_dead(int index) {
-  if (is_enabled())
+  if (is_enabled() || never_set)
     dead(), dead_table[index]();
 }
 
@@ -102,7 +103,7 @@ __attribute__((visibility("default"))) int main(int argc, char **argv) {
   printf("assembly %d", add_by_assembly(add_apart(1), 4));
   printf(" %d\n", by_assembly);
   avoid_dead(argc);
-  if (is_enabled())
+  if (never_set)
     dead(), dead_table[argc]();
   printf("same %d %d %d\n", get_greeting() == greeting, get_one() == one, get_literal() == literal());
   printf("distinct %d %d\n", get_one() != get_another(), get_twin(0) != get_twin(1));
