@@ -94,7 +94,7 @@ fn read_only_stores_nothing_and_recache_reads_nothing() {
 #[test]
 fn shards_are_made_only_where_they_can_pay() {
     let project = Project::new();
-    project.write("large.c", format!("/*{}*/\n{}", " ".repeat(10_000), functions(3)));
+    project.write("large.c", format!("/*{}*/\n{}", " ".repeat(40_000), functions(3)));
     project.write("unity.c", "#include \"large.c\"\n");
     for (args, expected) in [
         ("-O2 a.c", "whole: small-source"),

@@ -68,7 +68,14 @@ impl Scan {
         if !is_probe(word) {
             return;
         }
-        let before = &text[text[..at].rfind_byte(b'\n').map_or(0, |end| end + 1)..at];
+        let (above, before) = text[..at].rsplit_once_str("\n").unwrap_or((b"", &text[..at]));
+        // The operator works only in a directive, which a comment or a sloppy splice can continue.
+        let may_be_directive =
+            ["#", "%:", "??=", "*/"].iter().any(|sign| before.contains_str(sign))
+                || above.trim_ascii_end().ends_with(b"\\");
+        if !may_be_directive {
+            return;
+        }
         let definition = defined_macro(before);
         let Some(operand) = skip_blanks(rest).strip_prefix(b"(") else {
             let is_tested = before.trim_end_with(|c| c == '(' || c == ' ').ends_with(b"defined");
@@ -183,7 +190,8 @@ mod tests {
             "# /**/ inc\\\nlude_next<a/b.h>\n#if defined(__has_include) && __has_include ( \"c.h\")
             #define OK defined __has_include\n#define __has_include(x) 0
             #define FMT_HAS_INCLUDE(x) __has_include(x)\n#if FMT_HAS_INCLUDE(<d>)
-            // as __has_include() does, options.include = x.include_all; __DATA, __TIME*_T",
+            // not MY_HAS_INCLUDE(x)
+            #endif // as __has_include() does, options.include = x.include_all; __DATA, __TIME*_T",
         );
         let [included, c, d] = [&b"a/b.h"[..], b"c.h", b"d"].map(<[u8]>::to_vec);
         assert_eq!(found, Scan { included: vec![included], probed: vec![c, d], ..Scan::default() });
@@ -198,6 +206,7 @@ mod tests {
             "#define MY_HAS_INCLUDE(x) __has_include(STR(x))",
             "#define MY_HAS_INCLUDE(x) __has_include(OTHER)",
             "#if MY_HAS_INCLUDE(NAME)",
+            "#if /*\n*/ __has_include(NAME)",
         ] {
             assert!(scan(text).probes_unknown, "{text}");
         }

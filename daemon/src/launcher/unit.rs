@@ -28,8 +28,9 @@ use super::{Reason, portability};
 use crate::backend;
 use crate::state::State;
 
-/// Below this, a C file compiles in about the time of the second process that shards would add.
-const SMALL_SOURCE_BYTES: u64 = 8 << 10;
+/// Each C file of Lua and zstd below this made one shard, for which the second process added
+/// about 30 ms to 100.
+const SMALL_SOURCE_BYTES: u64 = 32 << 10;
 /// The target of the depfile that is asked for when the user asks for none.
 const OWN_TARGET: &str = "phid";
 
