@@ -87,19 +87,3 @@ fn an_older_daemon_gives_way() {
     assert_eq!(project.compile(""), Miss);
     assert_ne!(project.pid(), old);
 }
-
-#[test]
-fn the_launcher_is_not_served_over_tcp() {
-    use phid_proto::v1::{CompileRequest, WhyRequest, launcher_client::LauncherClient};
-    let project = Project::new();
-    let server = project.serve();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async {
-        let mut client =
-            LauncherClient::connect(format!("http://{}", server.address)).await.unwrap();
-        let requests = futures_util::stream::iter([CompileRequest::default()]);
-        let compile = client.compile(requests).await.unwrap_err();
-        let why = client.why(WhyRequest::default()).await.unwrap_err();
-        assert_eq!([compile.code(), why.code()], [tonic::Code::PermissionDenied; 2]);
-    });
-}

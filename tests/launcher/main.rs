@@ -6,6 +6,7 @@ mod checkouts;
 mod failures;
 mod invocation;
 mod project;
+mod protocol;
 mod reports;
 #[allow(dead_code, reason = "the service tests use the rest")]
 #[path = "../service/sandbox.rs"]

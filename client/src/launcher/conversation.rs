@@ -18,11 +18,11 @@ use phid_proto::{bytes_of, path_of};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::{task, time};
 use tonic::transport::Channel;
-use tonic::{Status, Streaming};
+use tonic::{Code, Status, Streaming};
 
 use super::compiler::Compiler;
 use super::{Bypass, process};
-use crate::{Client, Location, launch};
+use crate::{Client, Error, Location, Options, launch};
 
 /// How long a daemon gets to start and give its first answer, which needs no compiler.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -43,7 +43,7 @@ pub async fn hold(
     command: Invocation,
 ) -> Result<ExitCode, Bypass> {
     let invocation = describe(client, compiler, command)?;
-    let begun = time::timeout(PATIENCE, client.call(|channel| begin(channel, &invocation))).await;
+    let begun = time::timeout(PATIENCE, connect(client, &invocation)).await;
     let (mut conversation, mut step) = begun.ok().and_then(Result::ok).ok_or("no-daemon")?;
     loop {
         let run = match step {
@@ -123,6 +123,18 @@ fn environment() -> Result<Vec<Bytes>, Bypass> {
     }
     read.sort();
     Ok(read)
+}
+
+async fn connect(client: &Client, invocation: &Invocation) -> Result<(Conversation, Step), Error> {
+    let attempt = || client.call(|channel| begin(channel, invocation));
+    match attempt().await {
+        // A daemon from before the launcher gives way only to a request that it knows.
+        Err(Error::Refused(status)) if status.code() == Code::Unimplemented => {
+            client.optimize(Bytes::new(), &Options::default()).await?;
+            attempt().await
+        }
+        begun => begun,
+    }
 }
 
 async fn begin(channel: Channel, invocation: &Invocation) -> Result<(Conversation, Step), Status> {

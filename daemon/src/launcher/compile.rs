@@ -33,9 +33,6 @@ pub async fn compile(
     invocation: Invocation,
     peer: Peer,
 ) -> Result<Step, Status> {
-    if phid_proto::file_system_view().ok().as_ref() != Some(&invocation.view) {
-        return Ok(Step::PassThrough("other-file-system".into()));
-    }
     let call = Arc::new(Call { state: Arc::clone(state), invocation, began: Moment::next() });
     match answer(&call, peer).await {
         Ok(finish) => Ok(Step::Finish(finish)),

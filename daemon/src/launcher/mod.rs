@@ -27,9 +27,11 @@ mod unit;
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use phid_proto::path_of;
+use phid_proto::v1::compile_step::Step;
 use phid_proto::v1::{self, CompileRecord, CompileRequest, CompileStep, WhyRequest};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -40,6 +42,11 @@ pub use contents::Contents;
 use crate::state::{Caller, State};
 use peer::Peer;
 use store::Store;
+
+/// Long enough that two builds at once do not take turns at starting daemons.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3);
+
+type Steps = BoxStream<'static, Result<CompileStep, Status>>;
 
 pub struct Launcher {
     pub state: Arc<State>,
@@ -57,17 +64,20 @@ struct Reason {
 
 #[tonic::async_trait]
 impl v1::launcher_server::Launcher for Launcher {
-    type CompileStream = BoxStream<'static, Result<CompileStep, Status>>;
+    type CompileStream = Steps;
 
     async fn compile(
         &self,
         request: Request<Streaming<CompileRequest>>,
-    ) -> Result<Response<Self::CompileStream>, Status> {
+    ) -> Result<Response<Steps>, Status> {
         self.caller.require_owner("compiling")?;
-        let active = self.state.lifecycle.begin_request()?;
         let (steps, runs) = mpsc::unbounded_channel();
         let (peer, invocation) = Peer::greet(request.into_inner(), steps).await?;
         self.state.give_way_to(invocation.client_build)?;
+        if phid_proto::file_system_view().ok().as_ref() != Some(&invocation.view) {
+            return self.turn_away_stranger();
+        }
+        let active = self.state.lifecycle.begin_request()?;
 
         let state = Arc::clone(&self.state);
         // The answer owns the work, so a client that goes away cancels it.
@@ -92,6 +102,20 @@ impl v1::launcher_server::Launcher for Launcher {
             })
         })
         .await?
+    }
+}
+
+impl Launcher {
+    /// For a client that sees other files. A daemon that an earlier build started in its sandbox
+    /// would be of no use to any later one, so it gives way once it has nothing to do.
+    fn turn_away_stranger(&self) -> Result<Response<Steps>, Status> {
+        let State { options, lifecycle, .. } = &*self.state;
+        if options.on_demand.is_some() && lifecycle.is_idle_for(ABANDONED_AFTER) {
+            lifecycle.stop("a client sees another file system");
+            return Err(Status::unavailable("giving way to a daemon that sees the client's files"));
+        }
+        let step = Some(Step::PassThrough("other-file-system".into()));
+        Ok(Response::new(stream::iter([Ok(CompileStep { step })]).boxed()))
     }
 }
 
