@@ -90,27 +90,28 @@ fn a_program_whose_assembly_joins_functions_still_works() {
 #[test]
 fn the_back_ends_diagnostics_come_once_and_with_true_positions() {
     let shop = Workshop::new();
-    let source = |kind: &str| {
-        format!(
-            "void risky(void) __attribute__(({kind}(\"do not\")));
-            void fill(char *);
-            static inline void helper(void) {{ risky(); }}
-            void first(void) {{ helper(); }}
-            int quiet(int x) {{ return x + 1; }}
-            void large(void) {{ char buffer[5000]; fill(buffer); }}\n"
-        )
-    };
-    for (kind, succeeds) in [("warning", true), ("error", false)] {
+    let cases = [
+        (r#"warning("do not")"#, 10, "do not", true),
+        (r#"error("do not")"#, 10, "do not", false),
+        ("nothrow", 5000, "stack frame size", true),
+    ];
+    for (attribute, bytes, message, succeeds) in cases {
         // The second time is a hit, and the third has the same shards at other positions.
         for above in ["", "", "\n\n\n"] {
-            shop.write("loud.c", above.to_owned() + &source(kind));
+            let source = format!(
+                "{above}void risky(char *) __attribute__(({attribute}));
+                static inline void helper(char *buffer) {{ risky(buffer); }}
+                int quiet(int x) {{ return x + 1; }}
+                void loud(void) {{ char buffer[{bytes}]; helper(buffer); }}\n"
+            );
+            shop.write("loud.c", source);
             let [expected, said] = ["", "phid"].map(|launcher| {
                 let line = format!("{launcher} clang-22 -O2 -Wframe-larger-than=1000 -c loud.c");
                 let output = shop.command(&line).stderr_capture().unchecked().run().unwrap();
                 assert_eq!(output.status.success(), succeeds);
                 String::from_utf8(output.stderr).unwrap()
             });
-            assert!(expected.contains("do not") && expected.contains("stack frame size"));
+            assert!(expected.contains(message), "{expected}");
             assert_eq!(said, expected);
         }
     }

@@ -127,3 +127,49 @@ fn stamp(path: &Path) -> io::Result<Stamp> {
 fn failed(detail: impl ToString) -> Refusal {
     Refusal::new("backend-failed", detail)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+    use crate::backend::Mode;
+
+    /// A shell script, in place of any earlier one.
+    fn compiler(folder: &Path, script: &str) -> Compiler {
+        let (new, compiler) = (folder.join("new"), folder.join("clang"));
+        fs::write(&new, format!("#!/bin/sh\n{script}\n")).unwrap();
+        fs::set_permissions(&new, fs::Permissions::from_mode(0o755)).unwrap();
+        fs::rename(new, &compiler).unwrap();
+        let request = Request {
+            module: Default::default(),
+            compiler,
+            compiler_identity: [0; 32],
+            arguments: Vec::new(),
+            shard_size: None,
+            mode: Mode::Use,
+        };
+        Compiler::new(&request).ok().unwrap()
+    }
+
+    #[tokio::test]
+    async fn only_what_the_compiler_says_of_the_shard_is_a_verdict() {
+        let folder = tempfile::tempdir().unwrap();
+        let attempt =
+            async |script| compiler(folder.path(), script).compile(vec![7; 1 << 20]).await;
+
+        let echoed = attempt("[ \"$PWD $HOME\" = '/ ' ] && cat").await.ok().unwrap().ok().unwrap();
+        assert!(echoed.object == vec![7; 1 << 20]);
+        for complaint in ["cat; echo warning >&2", "exit 1"] {
+            assert!(matches!(attempt(complaint).await, Ok(Err(_))), "{complaint}");
+        }
+        for bad_luck in ["kill -9 $$", "exit 127", "echo read nothing", "cat; rm \"$0\""] {
+            assert!(attempt(bad_luck).await.is_err(), "{bad_luck}");
+        }
+
+        let (old, new) = (compiler(folder.path(), "cat"), compiler(folder.path(), "cat; echo"));
+        assert_ne!(old.hasher.finalize(), new.hasher.finalize());
+        assert!(old.compile(Vec::new()).await.is_err());
+    }
+}

@@ -73,7 +73,8 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// Says what was shown.
 fn check(recipe: &'static Recipe, binary: &Path, options: &Options) -> Result<String> {
-    let settings = options.shard_size.or(recipe.shard_size).map(|size| format!("shard_size = {size}"));
+    let settings =
+        options.shard_size.or(recipe.shard_size).map(|size| format!("shard_size = {size}"));
     let phid = Launcher::Phid(Daemon::configured(binary, &settings.unwrap_or_default())?);
     let llvm = Llvm(options.llvm);
     let (plain, _) = recipe.build(&Launcher::None, llvm)?;
