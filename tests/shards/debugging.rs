@@ -36,7 +36,8 @@ fn gdb_shows_the_lines_locals_and_statics_that_it_shows_for_clang() {
         (0, "in aloof", "colour; level; origin; exported; sizeof(struct point)"),
         (1, "in the other step", "steps; level; 'main.c'::level; 'other.c'::level"),
     ];
-    let mut commands = Vec::new();
+    // A call to another shard, like one to another file, does not record its arguments for gdb.
+    let mut commands = vec!["set print entry-values no".to_owned()];
     for (source, comment, _) in stops {
         commands.push(format!("tbreak {}", marked(&shop, &sources[source], comment)));
     }
