@@ -1,5 +1,6 @@
 //! One call of `Launcher/Compile`, from the invocation to the outputs.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -22,6 +23,8 @@ use tonic::{Code, Status, Streaming};
 
 use super::compiler::Compiler;
 use super::{Bypass, process};
+use crate::output::Output;
+use crate::request::refer_to;
 use crate::{Client, Error, Location, Options, launch};
 
 /// How long a daemon gets to start and give its first answer, which needs no compiler.
@@ -42,13 +45,20 @@ pub async fn hold(
     compiler: &Compiler,
     command: Invocation,
 ) -> Result<ExitCode, Bypass> {
-    let invocation = describe(client, compiler, command)?;
+    let mut invocation = describe(client, compiler, command)?;
+    let object = Output::resolve(&location(&invocation.output), None);
+    let object = object.map_err(|_| "unwritable-output")?;
+    let draft = object.draft();
+    invocation.draft = draft.as_ref().and_then(|draft| refer_to(draft).ok());
     let begun = time::timeout(PATIENCE, connect(client, &invocation)).await;
     let (mut conversation, mut step) = begun.ok().and_then(Result::ok).ok_or("no-daemon")?;
     loop {
         let run = match step {
             Step::Run(run) => run,
-            Step::Finish(finish) => return deliver(&invocation, &finish),
+            Step::Finish(finish) => {
+                let delivered = deliver(&invocation, &finish, &object, draft);
+                return delivered.map_err(|_| "unwritable-output".into());
+            }
             Step::PassThrough(reason) => return Err(Bypass(reason.into())),
         };
         (client.config().before_spawn)();
@@ -155,16 +165,27 @@ impl Conversation {
 }
 
 /// If an output cannot be written, the real compiler will say so in its own words.
-fn deliver(invocation: &Invocation, finish: &Finish) -> Result<ExitCode, Bypass> {
-    let depfile = invocation.depfile.as_ref().zip(finish.depfile.as_ref());
-    let object = finish.object.as_ref().map(|object| (&invocation.output, object));
-    for (path, contents) in depfile.into_iter().chain(object) {
-        let location = Location::Path(path_of(path).to_owned());
-        crate::write(&location, contents).map_err(|_| "unwritable-output")?;
+fn deliver(
+    invocation: &Invocation,
+    finish: &Finish,
+    object: &Output,
+    draft: Option<File>,
+) -> io::Result<ExitCode> {
+    if let (Some(path), Some(text)) = (&invocation.depfile, &finish.depfile) {
+        Output::resolve(&location(path), None)?.write(&[text])?;
+    }
+    match (&finish.object, draft) {
+        (Some(contents), _) => object.write(&[contents])?,
+        (None, Some(draft)) if finish.object_is_in_draft => object.commit(draft)?,
+        _ => {}
     }
     let _ = io::stderr().write_all(&finish.stderr);
     if finish.failed {
         let _ = fs::remove_file(path_of(&invocation.output));
     }
     Ok(ExitCode::from(u8::from(finish.failed)))
+}
+
+fn location(path: &[u8]) -> Location {
+    Location::Path(path_of(path).to_owned())
 }

@@ -63,14 +63,7 @@ async fn answer(call: &Arc<Call>, mut peer: Peer) -> Result<Finish, Stop> {
         Ok(compiled) => compiled,
         Err(reason) => compile_whole(&unit, &mut peer, reason).await?,
     };
-    let object = match &compiled.method {
-        Method::Sharded { object, .. } => Some(object.clone()),
-        Method::Whole(_) => None,
-    };
-    let finish = Finish { object, stderr: compiled.stderr.clone(), ..Finish::default() };
-    // Before answering, so that the next call finds it.
-    blocking(move || unit.conclude(miss, &compiled)).await?;
-    Ok(finish)
+    Ok(blocking(move || unit.conclude(miss, compiled)).await?)
 }
 
 /// Asks the driver what the command means, unless that is known, and then the cache.

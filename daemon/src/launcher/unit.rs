@@ -25,8 +25,8 @@ use super::scan::ASSEMBLY_READS_FILE;
 use super::stamp::Moment;
 use super::store::{KeyBuilder, Store};
 use super::{Reason, portability};
-use crate::backend;
 use crate::state::State;
+use crate::{backend, files};
 
 /// Each C file of Lua and zstd below this made one shard, for which the second process added
 /// about 30 ms to 100.
@@ -80,6 +80,18 @@ impl Call {
         Store { cache: &self.state.cache, is_writable: self.invocation.mode() != Mode::ReadOnly }
     }
 
+    /// Writing an object to the client's draft spares it two copies on its way through HTTP/2.
+    fn hand_over(&self, object: Bytes) -> Finish {
+        let write = |draft| {
+            let mut output = files::Output::open(draft, 0)?;
+            output.write(&[&object]).and_then(|()| output.finish())
+        };
+        match self.invocation.draft.as_ref().map(write) {
+            Some(Ok(())) => Finish { object_is_in_draft: true, ..Finish::default() },
+            _ => Finish { object: Some(object), ..Finish::default() },
+        }
+    }
+
     pub fn look_up(self: &Arc<Self>, answer: Answer) -> Result<Lookup, Reason> {
         let (unit, source) = Unit::new(self, answer)?;
         let manifest = Manifest::load(unit.command.key(), self.store());
@@ -91,13 +103,8 @@ impl Call {
                 let depfile = depfile.map_files(|file| unit.checkout.unmark(file));
                 depfile.render(&self.invocation.targets).into()
             });
-            let stderr = variant.stderr;
-            return Ok(Lookup::Hit(Finish {
-                object: Some(object),
-                depfile,
-                stderr,
-                failed: false,
-            }));
+            let finish = Finish { depfile, stderr: variant.stderr, ..self.hand_over(object) };
+            return Ok(Lookup::Hit(finish));
         }
         let miss =
             Miss { causes: unit.explain_miss(&manifest), needs_whole: unit.needs_whole(source) };
@@ -184,9 +191,15 @@ impl Unit {
         arguments.map(|argument| argument.map(Bytes::from)).collect()
     }
 
-    pub fn conclude(&self, miss: Miss, compiled: &Compiled) {
-        let stored = self.store(self.command.key(), compiled);
+    /// Stores the result before it is handed over, so that the next call finds it.
+    pub fn conclude(&self, miss: Miss, compiled: Compiled) -> Finish {
+        let stored = self.store(self.command.key(), &compiled);
         self.note_miss(miss.causes, &compiled.method, stored.err());
+        let finish = match compiled.method {
+            Method::Sharded { object, .. } => self.call.hand_over(object),
+            Method::Whole(_) => Finish::default(),
+        };
+        Finish { stderr: compiled.stderr, ..finish }
     }
 
     fn store(&self, key: Key, compiled: &Compiled) -> Result<(), Reason> {
