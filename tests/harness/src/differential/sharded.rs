@@ -20,14 +20,18 @@ const EXTRAS: [&[&str]; 4] =
 const SHARD_SIZES: [&str; 3] = ["30", "200", "1"];
 /// From a seed to its replacement, far beyond those of any run.
 const REPLACEMENT_STEP: u64 = 100_000_000;
+const MOST_REPLACEMENTS: u64 = 20;
+const FEWEST_SHARDS: usize = 5;
 
-/// Programs that plain clang cannot finish in time are replaced, so that each seed is one check.
+/// A program that does not end, or is too small for several shards, is replaced by another, so that
+/// each seed is one check.
 pub fn sharded(daemon: &Daemon, seeds: Range<u64>) -> Result<Findings> {
     in_parallel(seeds, |seed| {
         let mut findings = Findings::default();
         while !trial(daemon, seed, seed + findings.inconclusive * REPLACEMENT_STEP, &mut findings)?
         {
             findings.inconclusive += 1;
+            ensure!(findings.inconclusive < MOST_REPLACEMENTS, "no program can be judged");
         }
         Ok(findings)
     })
@@ -48,21 +52,22 @@ fn trial(daemon: &Daemon, turn: u64, seed: u64, findings: &mut Findings) -> Resu
     let Some(expected) = process::output_within(&link(folder, "clang.o")?, PATIENCE)? else {
         return Ok(false);
     };
-    findings.judge(format!("sharded-{seed}.c"), &source, |findings| {
-        let mut check = || {
-            let launcher = daemon.phid([vec![&*clang], compile("phid.o")].concat());
-            process::output(&launcher.env("PHID_SHARD_SIZE", shard_size).dir(folder))?;
-            let object = folder.join("phid.o");
-            ensure!(daemon.shards(&object)?.all > 1, "it is one shard");
-            elf::ensure_same_exports(&folder.join("clang.o"), &object)?;
-            let printed = process::output_within(&link(folder, "phid.o")?, 20 * PATIENCE)?;
-            ensure_same_checksum(&printed.context("it never ends")?, &expected)?;
-            findings.checks += 1;
-            Ok(())
-        };
-        check()
-            .with_context(|| format!("with {} and PHID_SHARD_SIZE={shard_size}", flags.join(" ")))
-    });
+    let check = || {
+        let launcher = daemon.phid([vec![&*clang], compile("phid.o")].concat());
+        process::output(&launcher.env("PHID_SHARD_SIZE", shard_size).dir(folder))?;
+        let object = folder.join("phid.o");
+        elf::ensure_same_exports(&folder.join("clang.o"), &object)?;
+        let printed = process::output_within(&link(folder, "phid.o")?, 20 * PATIENCE)?;
+        ensure_same_checksum(&printed.context("it never ends")?, &expected)?;
+        daemon.shards(&object)
+    };
+    let settings = format!("with {} and PHID_SHARD_SIZE={shard_size}", flags.join(" "));
+    let shards = check().context(settings);
+    if shards.as_ref().is_ok_and(|shards| shards.all < FEWEST_SHARDS) {
+        return Ok(false);
+    }
+    findings.checks += u64::from(shards.is_ok());
+    findings.judge(format!("sharded-{seed}.c"), &source, |_| shards.map(drop));
     Ok(true)
 }
 
