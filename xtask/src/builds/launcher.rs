@@ -24,7 +24,7 @@ pub enum Launcher {
 pub struct Peer {
     binary: PathBuf,
     folder: TempDir,
-    server: Option<Handle>,
+    server: Option<Box<Handle>>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ impl Launcher {
             .env("SCCACHE_START_SERVER", "1")
             .env("SCCACHE_NO_DAEMON", "1")
             .env("SCCACHE_IDLE_TIMEOUT", "0");
-        peer.server = Some(peer.serving(server).stdout_null().stderr_null().start()?);
+        peer.server = Some(Box::new(peer.serving(server).stdout_null().stderr_null().start()?));
         let start = Instant::now();
         while !peer.folder.path().join(SCCACHE_SOCKET).exists() {
             ensure!(start.elapsed() < Duration::from_secs(30), "sccache's server does not start");

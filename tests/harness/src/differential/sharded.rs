@@ -20,7 +20,8 @@ const EXTRAS: [&[&str]; 4] =
 const SHARD_SIZES: [&str; 3] = ["30", "200", "1"];
 /// From a seed to its replacement, far beyond those of any run.
 const REPLACEMENT_STEP: u64 = 100_000_000;
-const MOST_REPLACEMENTS: u64 = 20;
+/// About half of all programs are replaced.
+const MOST_REPLACEMENTS: u64 = 40;
 const FEWEST_SHARDS: usize = 5;
 
 /// A program that does not end, or is too small for several shards, is replaced by another, so that
