@@ -16,9 +16,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     );
     // These are also the JSON of `--report`, `phid stats` and `phid explain`. The defaults let
     // a statistics file outlive the addition of a field.
-    for message in
-        ["Counts", "LayerCounts", "Statistics", "LauncherStatistics", "CacheUsage", "Remark"]
-    {
+    for message in [
+        "Counts",
+        "LayerCounts",
+        "Statistics",
+        "LauncherStatistics",
+        "FarmStatistics",
+        "CacheUsage",
+        "Remark",
+    ] {
         builder = builder.type_attribute(
             format!(".phid.v1.{message}"),
             "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default)]",

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
-use phid_client::{CacheChange, CacheUsage, Client, Config, LauncherStatistics, LayerCounts};
+use phid_client::{
+    CacheChange, CacheUsage, Client, Config, FarmStatistics, LauncherStatistics, LayerCounts,
+};
 use serde_json::json;
 
 use crate::args::{CacheAction, Serve, Stats};
@@ -22,6 +24,7 @@ pub fn options(config: &Config) -> phid_daemon::Options {
         },
         request_memory: config.request_memory,
         backend_jobs: config.backend_jobs,
+        farm: config.farm.settings(),
         on_demand: None,
     }
 }
@@ -70,6 +73,10 @@ pub async fn status(client: Client) -> Result<ExitCode> {
     ];
     rows.extend(status.listen.map(|address| row("listening on", address)));
     rows.extend(usage_rows(status.cache.unwrap_or_default()));
+    for farm in status.farms {
+        rows.extend([row("farm", farm.url), row("  uploads waiting", farm.pending_uploads)]);
+        rows.extend(farm.problem.map(|problem| row("  problem", problem)));
+    }
     table(rows)?;
     Ok(ExitCode::SUCCESS)
 }
@@ -85,6 +92,7 @@ pub async fn stats(args: Stats, client: Client) -> Result<()> {
         json["requests"] = json!(statistics.requests);
         json["failures"] = json!(statistics.failures);
         json["launcher"] = json!(launcher);
+        json["farm"] = json!(statistics.farm.unwrap_or_default());
         json["cache"] = json!(usage);
         return Ok(writeln!(io::stdout(), "{json:#}")?);
     }
@@ -100,6 +108,7 @@ pub async fn stats(args: Stats, client: Client) -> Result<()> {
     ]);
     rows.extend(usage_rows(usage));
     rows.extend(counts.layers.iter().map(|(layer, counts)| layer_row(layer, *counts)));
+    rows.extend(statistics.farm.iter().flat_map(farm_rows));
     rows.push(row("rewrites", counts.passes.values().sum::<u64>()));
     rows.extend((counts.passes.iter()).map(|(pass, count)| row(&format!("  {pass}"), count)));
     Ok(table(rows)?)
@@ -146,6 +155,21 @@ fn launcher_rows(launcher: &LauncherStatistics) -> Vec<[String; 2]> {
     let saved = Duration::from_millis(launcher.saved_milliseconds);
     rows.push(row("  time saved", humantime::format_duration(saved)));
     rows
+}
+
+fn farm_rows(farm: &FarmStatistics) -> [[String; 2]; 9] {
+    let counts = |hits, misses| LayerCounts { hits, misses };
+    [
+        row("farm calls", farm.calls),
+        row("  errors", farm.errors),
+        layer_row("shards", counts(farm.shard_hits, farm.shard_misses)),
+        layer_row("functions", counts(farm.function_hits, farm.function_misses)),
+        row("  compiled remotely", farm.remote_compiles),
+        row("  entries uploaded", farm.uploaded_entries),
+        row("  uploads lost", farm.lost_uploads),
+        row("  received", ByteSize(farm.bytes_received)),
+        row("  sent", ByteSize(farm.bytes_sent)),
+    ]
 }
 
 fn layer_row(layer: &str, LayerCounts { hits, misses }: LayerCounts) -> [String; 2] {

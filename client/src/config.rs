@@ -1,5 +1,7 @@
 //! Settings, from `PHID_*` variables over a TOML file over the defaults.
 
+mod farm;
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
@@ -12,6 +14,8 @@ use std::{env, fs, io};
 use bytesize::ByteSize;
 use etcetera::BaseStrategy;
 use toml::Spanned;
+
+pub use self::farm::{FarmConfig, Secret};
 
 /// `docs/cli.md` describes each setting.
 #[derive(Clone, Debug)]
@@ -31,6 +35,7 @@ pub struct Config {
     pub read_only: bool,
     pub shard_size: Option<u32>,
     pub backend_jobs: usize,
+    pub farm: FarmConfig,
     /// The `phid` binary that is started as the daemon. By default it is looked for on `PATH`.
     pub program: PathBuf,
     /// Called before the daemon is started, to undo what it should not inherit.
@@ -69,7 +74,7 @@ const SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "server",
-        set: |config, value| value.server().map(|url| config.server = Some(url)),
+        set: |config, value| value.address().map(|url| config.server = Some(url)),
         get: |config| config.server.clone().map(Into::into),
     },
     Setting {
@@ -137,6 +142,10 @@ const SETTINGS: &[Setting] = &[
     },
 ];
 
+fn all_settings() -> impl Iterator<Item = &'static Setting> {
+    SETTINGS.iter().chain(farm::SETTINGS)
+}
+
 impl Default for Config {
     fn default() -> Self {
         let user = etcetera::choose_base_strategy().ok();
@@ -156,6 +165,7 @@ impl Default for Config {
             read_only: false,
             shard_size: None,
             backend_jobs: 0,
+            farm: FarmConfig::default(),
             program: "phid".into(),
             before_spawn: || {},
             file: user.map(|user| user.config_dir().join("phid/config.toml")),
@@ -178,7 +188,7 @@ impl Config {
                 Err(error) => return Err(ConfigError::Read(path, error)),
             }
         }
-        for setting in SETTINGS {
+        for setting in all_settings() {
             if let Some(text) = variable(&setting.variable()) {
                 config.apply(setting, &text, Source::Variable(setting.variable()))?;
             }
@@ -194,17 +204,19 @@ impl Config {
 
     /// Each setting's name, its value if it has one, and where that came from.
     pub fn settings(&self) -> impl Iterator<Item = (&'static str, Option<OsString>, &Source)> {
-        SETTINGS.iter().map(|setting| {
+        all_settings().map(|setting| {
             let source = self.sources.get(setting.name).unwrap_or(&Source::Default);
             (setting.name, (setting.get)(self), source)
         })
     }
 
-    /// The environment in which another process loads these same settings.
+    /// The environment in which a daemon loads these same settings. It gets no farm, since each
+    /// request names its own.
     pub(crate) fn variables(&self) -> impl Iterator<Item = (String, OsString)> {
         let settings = SETTINGS.iter();
         settings
             .map(|setting| (setting.variable(), (setting.get)(self).unwrap_or_default()))
+            .chain(farm::SETTINGS.iter().map(|setting| (setting.variable(), OsString::new())))
             .chain([("PHID_CONFIG".to_owned(), "/dev/null".into())])
     }
 
@@ -218,8 +230,8 @@ impl Config {
         })?;
         for (name, value) in table {
             let source = at(name.span().start);
-            let Some(setting) = SETTINGS.iter().find(|s| s.name == name.get_ref()) else {
-                let names: Vec<_> = SETTINGS.iter().map(|setting| setting.name).collect();
+            let Some(setting) = all_settings().find(|s| s.name == name.get_ref()) else {
+                let names: Vec<_> = all_settings().map(|setting| setting.name).collect();
                 let names = names.join(", ");
                 let message = format!("unknown setting `{name}`; the settings are {names}");
                 return Err(ConfigError::Invalid(source, message));
@@ -289,12 +301,10 @@ impl Value<'_> {
         Ok(time.into())
     }
 
-    fn server(&self) -> Result<String, String> {
+    fn address(&self) -> Result<String, String> {
         let url = self.text.to_string_lossy();
-        match crate::connection::remote_endpoint(&url) {
-            Some(_) => Ok(url.into_owned()),
-            None => Err(format!("expected `grpc://HOST:PORT`, not `{url}`")),
-        }
+        phid_proto::parse_address(&url).map_err(|error| error.to_string())?;
+        Ok(url.into_owned())
     }
 
     fn path(&self) -> Result<PathBuf, String> {

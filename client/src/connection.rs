@@ -5,13 +5,12 @@ use std::time::Duration;
 use std::{future, io};
 
 use hyper_util::rt::TokioIo;
-use phid_proto::{Home, http2};
+use phid_proto::{Credentials, Home, http2, root_cause};
 use tokio::net::UnixStream;
 use tokio::sync::Mutex;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
 
-use crate::error::root_cause;
 use crate::{Config, Error, launch};
 
 /// Enough to outlast a daemon that gives way and a successor that is killed.
@@ -108,8 +107,9 @@ impl Client {
         }
         let channel = match &self.config.server {
             Some(url) => {
-                let malformed = || self.unreachable(&io::Error::other("not `grpc://HOST:PORT`"));
-                let connected = remote_endpoint(url).ok_or_else(malformed)?.connect().await;
+                let endpoint = Credentials::default().endpoint(url);
+                let endpoint = tune(endpoint.map_err(|error| self.unreachable(&error))?);
+                let connected = endpoint.connect_timeout(CONNECT_TIMEOUT).connect().await;
                 connected.map_err(|error| self.unreachable(&error))?
             }
             None => {
@@ -146,13 +146,6 @@ impl Client {
             cause: root_cause(error),
         }
     }
-}
-
-pub(crate) fn remote_endpoint(url: &str) -> Option<Endpoint> {
-    let authority = url.strip_prefix("grpc://").unwrap_or(url);
-    let endpoint = Endpoint::from_shared(format!("http://{authority}")).ok()?;
-    let is_plain = endpoint.uri().port().is_some() && endpoint.uri().path() == "/";
-    is_plain.then(|| tune(endpoint).connect_timeout(CONNECT_TIMEOUT))
 }
 
 fn tune(endpoint: Endpoint) -> Endpoint {

@@ -25,11 +25,3 @@ pub enum Error {
     #[error("{}", .0.message())]
     Refused(Status),
 }
-
-/// The innermost cause, which is the only part of a transport error that tells a user anything.
-pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
-}

@@ -28,7 +28,7 @@ mod request;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use config::{Config, ConfigError, Source};
+pub use config::{Config, ConfigError, FarmConfig, Secret, Source};
 pub use connection::Client;
 pub use error::Error;
 pub use launcher::{CannotRun, Launch};
@@ -40,8 +40,8 @@ pub use phid_proto::v1::explanation::State;
 pub use phid_proto::v1::line::Kind;
 pub use phid_proto::v1::{
     CacheChange, CacheLayers, CacheUsage, CacheVerification, CompileRecord, CompiledShard, Counts,
-    DaemonStatus, Diagnostic, Edge, ExplainOptions, Explanation, LauncherStatistics, LayerCounts,
-    Line, Options, Outline, Remark, Report, Statistics,
+    DaemonStatus, Diagnostic, Edge, ExplainOptions, Explanation, FarmStatistics,
+    LauncherStatistics, LayerCounts, Line, Options, Outline, Remark, Report, Statistics,
 };
 
 /// Where a module comes from or goes to.

@@ -28,6 +28,7 @@ impl v1::admin_server::Admin for Admin {
             active_requests: state.lifecycle.active_requests(),
             listen: state.options.listen.map(|address| address.to_string()),
             cache: Some(state.cache_usage()),
+            farms: state.farms.status(),
         }))
     }
 

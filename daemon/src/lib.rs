@@ -8,12 +8,14 @@ pub mod backend;
 mod buffers;
 pub mod engine;
 mod explanation;
+mod farm;
 mod files;
 mod launcher;
 mod lifecycle;
 mod optimizer;
 mod scheduler;
 mod server;
+mod sharing;
 mod state;
 mod statistics;
 mod task;
@@ -24,7 +26,7 @@ use std::time::Duration;
 
 pub use server::{Error, serve, serve_embedded};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Options {
     /// The folder for the socket and the cache.
     pub dir: PathBuf,
@@ -35,6 +37,8 @@ pub struct Options {
     pub request_memory: u64,
     /// The most compilers that the back end runs at once. 0 means one for each core.
     pub backend_jobs: usize,
+    /// For requests that name none.
+    pub farm: Option<phid_proto::v1::FarmSettings>,
     /// Set if a client started the daemon. Such a daemon exits after being idle this long (zero
     /// means never) or on meeting a newer client, because the next client can start another.
     pub on_demand: Option<Duration>,

@@ -13,6 +13,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::buffers::Buffer;
 use crate::scheduler::Reservation;
+use crate::sharing;
 use crate::state::{Caller, State};
 use crate::task::{Failure, Input, Settings, Task};
 
@@ -77,6 +78,9 @@ impl Optimizer {
         let options = header.options.unwrap_or_default();
         let settings = Settings::parse(&options)?;
 
+        let shares = !explains && settings.caches_results();
+        let farm = shares.then(|| self.state.farm(header.farm.as_ref())).flatten();
+
         let scheduler = &self.state.scheduler;
         let stated = header.input_bytes;
         let weight = if explains { EXPLAIN_WEIGHT } else { 1 };
@@ -92,13 +96,23 @@ impl Optimizer {
         };
 
         let cancel = CancelOnDrop::default();
-        let task = Task {
+        let mut task = Task {
+            farm: farm.clone(),
             settings,
             input,
             output_file: header.output_file,
             explain: explains.then(|| header.explain.unwrap_or_default()),
             cancelled: Arc::clone(&cancel.0),
         };
+        if let Some(farm) = farm {
+            let state = Arc::clone(&self.state);
+            let wanted;
+            (task, wanted) =
+                scheduler.run(options.jobs as usize, move || task.survey(&state)).await??;
+            if let Some(wanted) = wanted {
+                sharing::fetch(&self.state, &farm, wanted).await;
+            }
+        }
         let state = Arc::clone(&self.state);
         // The work and then the answer hold these, since either can outlive this future.
         let held = (active, reservation);
@@ -125,6 +139,9 @@ impl Optimizer {
     fn screen(&self, header: &OptimizeHeader) -> Result<(), Status> {
         if header.input_file.is_some() || header.output_file.is_some() {
             self.caller.require_owner("naming a file")?;
+        }
+        if header.farm.is_some() {
+            self.caller.require_owner("naming a farm")?;
         }
         if self.caller == Caller::Owner {
             self.state.give_way_to(header.client_build)?;

@@ -105,6 +105,8 @@ fn new_pool(threads: usize) -> Result<Arc<ThreadPool>, ThreadPoolBuildError> {
     let builder = ThreadPoolBuilder::new()
         .num_threads(threads)
         .stack_size(STACK_BYTES)
+        // The panic has been logged. Without a handler, one in a task that nobody awaits aborts.
+        .panic_handler(drop)
         .thread_name(|n| format!("worker-{n}"));
     builder.build().map(Arc::new)
 }

@@ -26,6 +26,7 @@ use crate::Options;
 use crate::admin::Admin;
 use crate::backend::Jobs;
 use crate::buffers::Buffers;
+use crate::farm::Farms;
 use crate::launcher::{Contents, Launcher};
 use crate::lifecycle::{Lifecycle, Socket};
 use crate::optimizer::Optimizer;
@@ -84,12 +85,14 @@ pub async fn serve(mut options: Options) -> Result<(), Error> {
     if let Some(address) = options.listen {
         info!("listening on {address}");
     }
+    let statistics = Arc::new(Statistics::load(home.statistics()));
     let state = Arc::new(State {
         jobs: Jobs::new(options.backend_jobs),
         options,
         cache,
         disk_problem,
-        statistics: Statistics::load(home.statistics()),
+        farms: Farms::new(Arc::clone(&statistics)),
+        statistics,
         scheduler,
         buffers: Buffers::default(),
         contents: Contents::default(),
@@ -107,6 +110,7 @@ pub async fn serve(mut options: Options) -> Result<(), Error> {
 
     let _ = timeout(DRAIN, state.lifecycle.drained()).await;
     let _ = timeout(GRACE, futures_util::future::join_all(servers)).await;
+    state.farms.drain().await;
     state.cache.flush();
     if !state.cache.is_displaced() {
         state.statistics.save();
@@ -124,7 +128,8 @@ pub fn serve_embedded(options: Options) -> Result<UnixStream, Error> {
         jobs: Jobs::new(options.backend_jobs),
         cache: Cache::in_memory(options.cache.memory_bytes),
         disk_problem: Some("there is no daemon".to_owned()),
-        statistics: Statistics::default(),
+        statistics: Arc::default(),
+        farms: Farms::new(Arc::default()),
         scheduler: Scheduler::new(options.request_memory)?,
         buffers: Buffers::default(),
         contents: Contents::default(),
@@ -234,7 +239,10 @@ async fn keep_house(state: &State) -> &'static str {
             if state.cache.is_displaced() {
                 return "its cache folder was removed";
             }
-            if !limit.is_zero() && state.lifecycle.is_idle_for(limit) {
+            if !limit.is_zero()
+                && state.lifecycle.is_idle_for(limit)
+                && state.farms.pending_uploads() == 0
+            {
                 return "idle";
             }
         }

@@ -1,5 +1,7 @@
 //! What the services share.
 
+use std::sync::Arc;
+
 use phid_cache::Cache;
 use phid_proto::v1;
 use tonic::Status;
@@ -7,6 +9,7 @@ use tonic::Status;
 use crate::Options;
 use crate::backend::Jobs;
 use crate::buffers::Buffers;
+use crate::farm::{Farm, Farms};
 use crate::launcher::Contents;
 use crate::lifecycle::Lifecycle;
 use crate::scheduler::Scheduler;
@@ -17,7 +20,8 @@ pub struct State {
     pub cache: Cache,
     /// Why the cache has no disk tier.
     pub disk_problem: Option<String>,
-    pub statistics: Statistics,
+    pub statistics: Arc<Statistics>,
+    pub farms: Farms,
     pub scheduler: Scheduler,
     pub jobs: Jobs,
     pub buffers: Buffers,
@@ -33,6 +37,11 @@ impl State {
             return Err(Status::unavailable("giving way to a newer phid"));
         }
         Ok(())
+    }
+
+    /// The farm that a request names, or else the daemon's own.
+    pub fn farm(&self, named: Option<&v1::FarmSettings>) -> Option<Arc<Farm>> {
+        named.or(self.options.farm.as_ref()).map(|settings| self.farms.get(settings))
     }
 
     pub fn cache_usage(&self) -> v1::CacheUsage {

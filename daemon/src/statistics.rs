@@ -44,9 +44,17 @@ impl Statistics {
     }
 
     pub fn record_compile(&self, count: impl FnOnce(&mut v1::LauncherStatistics)) {
+        self.update(|totals| count(totals.launcher.get_or_insert_default()));
+    }
+
+    pub fn record_farm(&self, count: impl FnOnce(&mut v1::FarmStatistics)) {
+        self.update(|totals| count(totals.farm.get_or_insert_default()));
+    }
+
+    fn update(&self, change: impl FnOnce(&mut v1::Statistics)) {
         let mut totals = self.totals.lock();
         totals.unsaved = true;
-        count(totals.value.launcher.get_or_insert_default());
+        change(&mut totals.value);
     }
 
     pub fn get(&self) -> v1::Statistics {

@@ -15,8 +15,10 @@ use tonic::{Code, Status};
 use tracing::error;
 
 use crate::buffers::Buffer;
+use crate::farm::Farm;
+use crate::sharing::Wanted;
 use crate::state::State;
-use crate::{engine, explanation, files};
+use crate::{engine, explanation, files, sharing};
 
 pub struct Task {
     pub settings: Settings,
@@ -25,6 +27,7 @@ pub struct Task {
     /// Set to answer with explanations, not with the new module.
     pub explain: Option<v1::ExplainOptions>,
     pub cancelled: Arc<AtomicBool>,
+    pub farm: Option<Arc<Farm>>,
 }
 
 pub struct Settings {
@@ -61,31 +64,51 @@ impl Settings {
             layers: layers.map_err(invalid)?,
         })
     }
+
+    pub fn caches_results(&self) -> bool {
+        self.layers.contains(&Layer::Results)
+    }
+
+    fn job<'a>(
+        &'a self,
+        text: &'a [u8],
+        cache: Option<&'a Session>,
+        cancelled: &'a AtomicBool,
+    ) -> engine::Job<'a> {
+        engine::Job { text, pipeline: &self.pipeline, target: self.target, cache, cancelled }
+    }
+}
+
+impl Input {
+    fn read(self, state: &State) -> Result<Buffer, Status> {
+        match self {
+            Self::Received(buffer) => Ok(buffer),
+            Self::File(file, len) => files::read(&file, len, &state.buffers).map_err(unusable),
+        }
+    }
 }
 
 impl Task {
+    /// Reads the input, and finds the results that are worth fetching before [`Self::run`].
+    pub fn survey(self, state: &State) -> Result<(Self, Option<Wanted>), Status> {
+        let input = self.input.read(state)?;
+        let job = self.settings.job(input.bytes(), None, &self.cancelled);
+        let wanted = sharing::wanted(&job, &state.cache.session());
+        Ok((Self { input: Input::Received(input), ..self }, wanted))
+    }
     /// Returns the output, unless it went to a file, and the report.
     ///
     /// The output is kept until the end, so that a failure sends none of it and a client that is
     /// slow to read cannot hold up the pool.
     pub fn run(self, state: &State) -> Result<(Vec<Part>, v1::Report), Failure> {
-        let input = match self.input {
-            Input::Received(buffer) => buffer,
-            Input::File(file, len) => files::read(&file, len, &state.buffers).map_err(unusable)?,
-        };
+        let input = self.input.read(state)?;
         let text = input.bytes();
         let file = (self.output_file).map(|file| files::Output::open(&file, text.len() as u64));
         let mut file = file.transpose().map_err(unusable)?;
 
         let layers = &self.settings.layers;
         let session = (!layers.is_empty()).then(|| state.cache.session_with(layers));
-        let job = engine::Job {
-            text,
-            pipeline: &self.settings.pipeline,
-            target: self.settings.target,
-            cache: session.as_ref(),
-            cancelled: &self.cancelled,
-        };
+        let job = self.settings.job(text, session.as_ref(), &self.cancelled);
         let mut output_bytes = 0;
         let result = match &self.explain {
             Some(options) => explanation::explain(&job, options).map(|(messages, report)| {
@@ -102,6 +125,17 @@ impl Task {
             ..counts(&report, session.as_ref())
         };
         state.statistics.record(Some(&counts));
+        if let (Some(farm), Some(session), 1..) = (self.farm, session, counts.optimized)
+            && farm.is_writable()
+        {
+            let upload = farm.expect_upload();
+            rayon::spawn(move || {
+                let job = self.settings.job(input.bytes(), None, &self.cancelled);
+                sharing::publish(&job, &session, &farm);
+                // In this order, so that a daemon that is stopping has the entries to write.
+                drop((session, upload));
+            });
+        }
         let report = v1::Report {
             counts: Some(counts),
             target: report.target.name().to_owned(),
@@ -175,9 +209,14 @@ fn diagnostic(diagnostic: engine::Diagnostic) -> v1::Diagnostic {
 }
 
 /// Tells the client to do its own I/O, which either works or fails with the user's own path.
-fn unusable(error: io::Error) -> Failure {
-    let message = format!("cannot use the named file: {error}");
-    Failure::Other(Status::failed_precondition(message))
+fn unusable(error: io::Error) -> Status {
+    Status::failed_precondition(format!("cannot use the named file: {error}"))
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        Self::Other(status)
+    }
 }
 
 impl From<engine::Error> for Failure {
@@ -195,7 +234,7 @@ impl From<engine::Error> for Failure {
                 Self::Other(Status::internal(message))
             }
             engine::Error::Cancelled => Self::Other(Status::cancelled("the client went away")),
-            engine::Error::Sink(error) => unusable(error),
+            engine::Error::Sink(error) => unusable(error).into(),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod bypasses;
 mod explanation;
 mod home;
+mod transport;
 
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
@@ -16,6 +17,7 @@ use prost::bytes::Bytes;
 
 pub use explanation::{MAX_TEXT_BYTES, printable};
 pub use home::Home;
+pub use transport::{Credentials, TransportError, parse_address, root_cause};
 
 pub mod v1 {
     tonic::include_proto!("phid.v1");

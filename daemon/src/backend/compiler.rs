@@ -1,6 +1,6 @@
 //! The user's clang, as the compiler of shards.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -29,8 +29,9 @@ pub struct Compiler {
     path: PathBuf,
     stamp: Stamp,
     arguments: Vec<OsString>,
-    /// Has hashed all that a shard's object depends on, save the shard.
-    hasher: blake3::Hasher,
+    identity: [u8; 32],
+    /// The digest of all that a shard's object depends on, save the shard.
+    context: [u8; 32],
 }
 
 /// Changes whenever a file is replaced or written to, and never changes back.
@@ -41,8 +42,6 @@ impl Compiler {
         let stamp = stamp(&request.compiler).map_err(failed)?;
         let mut hasher = blake3::Hasher::new_derive_key(stored::FORMAT);
         hasher.update(&request.compiler_identity);
-        // If the compiler was replaced after it was identified, nobody asks for this pair again.
-        hasher.update(stamp.map(i64::to_le_bytes).as_flattened());
         for argument in &request.arguments {
             hasher.update(argument.as_encoded_bytes()).update(b"\0");
         }
@@ -50,7 +49,8 @@ impl Compiler {
             path: request.compiler.clone(),
             stamp,
             arguments: request.arguments.clone(),
-            hasher,
+            identity: request.compiler_identity,
+            context: hasher.finalize().into(),
         })
     }
 
@@ -59,8 +59,41 @@ impl Compiler {
         Layout { function_sections: has(FUNCTION_SECTIONS), data_sections: has(DATA_SECTIONS) }
     }
 
-    pub fn key(&self, shard: &Shard) -> Key {
-        Key(self.hasher.clone().update(&shard.code).update(&shard.positions).finalize().into())
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn identity(&self) -> [u8; 32] {
+        self.identity
+    }
+
+    pub fn context(&self) -> &[u8; 32] {
+        &self.context
+    }
+
+    /// A shard's key here, and that which other machines have for it.
+    pub fn keys(&self, shard: &Shard) -> (Key, Key) {
+        let shared =
+            blake3::keyed_hash(&self.context, [shard.code, shard.positions].as_flattened());
+        // If the compiler was replaced after it was identified, nobody asks for this pair again.
+        let own =
+            blake3::keyed_hash(shared.as_bytes(), self.stamp.map(i64::to_le_bytes).as_flattened());
+        (Key(own.into()), Key(shared.into()))
+    }
+
+    /// The protocol of farms has only UTF-8.
+    pub fn remote_arguments(&self) -> Option<Vec<String>> {
+        self.all_arguments().map(|argument| argument.to_str().map(str::to_owned)).collect()
+    }
+
+    /// All but the input and the output.
+    fn all_arguments(&self) -> impl Iterator<Item = &OsStr> {
+        // The merge drops unused code and data by the section.
+        let ours = [FUNCTION_SECTIONS, DATA_SECTIONS, "-emit-obj", "-x", "ir"].map(OsStr::new);
+        [OsStr::new("-cc1")]
+            .into_iter()
+            .chain(self.arguments.iter().map(OsString::as_os_str))
+            .chain(ours)
     }
 
     /// Compiles a shard's text to an object. Dropping the future kills the compiler.
@@ -95,11 +128,8 @@ impl Compiler {
     fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
         command
-            .arg("-cc1")
-            .args(&self.arguments)
-            // The merge drops unused code and data by the section.
-            .args([FUNCTION_SECTIONS, DATA_SECTIONS])
-            .args(["-emit-obj", "-x", "ir", "-", "-o", "-"])
+            .args(self.all_arguments())
+            .args(["-", "-o", "-"])
             .current_dir("/")
             // The daemon's environment is that of whichever client started it.
             .env_clear()

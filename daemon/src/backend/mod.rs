@@ -6,9 +6,9 @@
 
 mod compiler;
 mod jobs;
+mod misses;
 mod stored;
 
-use std::cmp::Reverse;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, stream};
+
 use phid_cache::{Key, Layer};
 use phid_passes::Pipeline;
 use phid_shard::{Cut, Linking, Shard};
@@ -24,8 +24,10 @@ use rayon::prelude::*;
 
 use self::compiler::Compiler;
 pub use self::jobs::Jobs;
+use self::misses::Misses;
 use self::stored::Compiled;
 use crate::engine;
+use crate::farm::{Farm, Topic};
 use crate::state::State;
 
 /// The passes that run on each function before the cut. With `jump-threading` and `spec-phis` too,
@@ -41,6 +43,7 @@ pub struct Request {
     pub arguments: Vec<OsString>,
     pub shard_size: Option<u32>,
     pub mode: Mode,
+    pub farm: Option<Arc<Farm>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,11 +86,14 @@ struct Plan {
     functions: engine::Report,
     shards: Vec<Planned>,
     linking: Linking,
+    topic: Option<Topic>,
 }
 
 struct Planned {
     shard: Arc<Shard>,
     key: Key,
+    /// Its key on a farm.
+    shared_key: Key,
     cached: Option<Compiled>,
 }
 
@@ -107,24 +113,26 @@ pub async fn build(state: &Arc<State>, request: Request) -> Outcome {
 async fn try_build(state: &Arc<State>, request: Request) -> Result<(Bytes, Report), Refusal> {
     let _memory = state.scheduler.reserve(request.module.len() as u64).await;
     let compiler = Arc::new(Compiler::new(&request)?);
-    let (mode, layout) = (request.mode, compiler.layout());
+    let (mode, layout, farm) = (request.mode, compiler.layout(), request.farm.clone());
     let cancel = CancelOnDrop::default();
 
-    let Plan { functions, shards, linking } = in_pool(state, {
+    let Plan { functions, shards, linking, topic } = in_pool(state, {
         let (state, compiler, cancelled) = (state.clone(), compiler.clone(), cancel.0.clone());
         move || plan(&state, request, &compiler, &cancelled)
     })
     .await?;
-    let compiled = compile_misses(state, &compiler, &shards, mode).await?;
+    let farm = farm.as_ref().zip(topic);
+    let obtained =
+        Misses { state, compiler: &compiler, shards: &shards, mode, farm }.obtain().await?;
 
     in_pool(state, move || {
-        let objects: Vec<_> = compiled.iter().map(|compiled| &*compiled.object).collect();
+        let objects: Vec<_> = obtained.iter().map(|it| &*it.compiled.object).collect();
         let object = phid_shard::merge(&objects, &linking, layout)
             .map_err(|error| Refusal::new("merge-failed", error))?;
-        let shards = shards.iter().zip(&compiled).map(|(planned, compiled)| ShardReport {
+        let shards = shards.iter().zip(&obtained).map(|(planned, obtained)| ShardReport {
             functions: planned.shard.functions.clone(),
-            cached: planned.cached.is_some(),
-            time: compiled.time,
+            cached: !obtained.is_new,
+            time: obtained.compiled.time,
             code: planned.shard.code,
             positions: planned.shard.positions,
         });
@@ -158,60 +166,16 @@ fn plan(
 
     // Reading the cache can wait for another reader of the same key, but never for the pool.
     let look_up = |shard: Shard| {
-        let key = compiler.key(&shard);
+        let (key, shared_key) = compiler.keys(&shard);
         let stored = (request.mode != Mode::Recache).then(|| session.get(Layer::Shards, key));
         let cached = stored.flatten().and_then(stored::decode).transpose()?;
-        Ok(Planned { shard: Arc::new(shard), key, cached })
+        Ok(Planned { shard: Arc::new(shard), key, shared_key, cached })
     };
-    let shards = shards.into_par_iter().map(look_up).collect::<Result<_, Refusal>>()?;
-    Ok(Plan { functions, shards, linking })
-}
-
-/// Returns every shard's object, in order.
-async fn compile_misses(
-    state: &State,
-    compiler: &Arc<Compiler>,
-    shards: &[Planned],
-    mode: Mode,
-) -> Result<Vec<Compiled>, Refusal> {
-    let mut all: Vec<_> = shards.iter().map(|planned| planned.cached.clone()).collect();
-    let mut misses: Vec<_> = (0..all.len()).filter(|&index| all[index].is_none()).collect();
-    // Heaviest first, so that the last to end is a short one.
-    misses.sort_by_key(|&index| Reverse(shards[index].shard.weight));
-
-    // No request queues for more turns than there are, so the turns go round all requests.
-    let mut compiles = stream::iter(misses)
-        .map(|index| async move {
-            compile(state, compiler, &shards[index], mode).await.map(|compiled| (index, compiled))
-        })
-        .buffer_unordered(state.jobs.limit());
-    while let Some((index, compiled)) = compiles.try_next().await? {
-        all[index] = Some(compiled);
-    }
-    Ok(all.into_iter().flatten().collect())
-}
-
-async fn compile(
-    state: &State,
-    compiler: &Arc<Compiler>,
-    planned: &Planned,
-    mode: Mode,
-) -> Result<Compiled, Refusal> {
-    let get = || {
-        let stored = (mode != Mode::Recache).then(|| state.cache.session());
-        stored?.get(Layer::Shards, planned.key).and_then(stored::decode)
-    };
-    // Another request may have compiled it since the look-up.
-    if let Some(verdict) = get() {
-        return verdict;
-    }
-    let (compiler, shard) = (Arc::clone(compiler), Arc::clone(&planned.shard));
-    let work = async move { compiler.compile(shard.text()).await };
-    let verdict = state.jobs.run(planned.key, work).await?;
-    if mode != Mode::ReadOnly && get().is_none() {
-        state.cache.session().put(Layer::Shards, planned.key, stored::encode(&verdict));
-    }
-    verdict
+    let shards: Vec<_> = shards.into_par_iter().map(look_up).collect::<Result<_, Refusal>>()?;
+    let asks_farm = request.farm.is_some() && shards.iter().any(|it| it.cached.is_none());
+    let module = asks_farm.then(|| job.index()).transpose()?;
+    let topic = module.map(|module| Topic::new(&module, compiler.context()));
+    Ok(Plan { functions, shards, linking, topic })
 }
 
 async fn in_pool<T: Send + 'static>(

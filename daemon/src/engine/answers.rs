@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytes::Bytes;
 use phid_cache::{Layer, Origin};
 use phid_ir::{Canonical, ErrorKind, Module};
-use phid_passes::{AnalysisCache, Settings, choose_target, optimize_function, outline_function};
+use phid_passes::{AnalysisCache, Settings, optimize_function, outline_function};
 
 use super::keys::{FunctionCache, Keys};
 use super::{Error, Job, stored};
@@ -30,8 +30,7 @@ pub(super) struct Answers<'a> {
 
 impl<'a> Answers<'a> {
     pub fn new(job: &'a Job<'a>, module: &'a Module<'a>, explain: bool) -> Self {
-        let target = choose_target(job.target, module);
-        let settings = Settings { pipeline: job.pipeline, target, explain, verify_each: false };
+        let settings = job.settings(module, explain);
         Self { job, module, settings, keys: Keys::new(&settings) }
     }
 

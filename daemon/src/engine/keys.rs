@@ -5,8 +5,11 @@ use std::convert::Infallible;
 
 use bytes::Bytes;
 use phid_cache::{Key, Layer, Session};
-use phid_ir::Canonical;
+use phid_ir::{Canonical, Module};
 use phid_passes::{Analysis, AnalysisCache, Settings};
+use rayon::prelude::*;
+
+use super::Job;
 
 const ENGINE: &[u8; 32] = include_bytes!(concat!(env!("OUT_DIR"), "/engine-identity"));
 
@@ -28,6 +31,34 @@ impl Keys {
                 "results passes={pipeline} target={target} explain={explain}"
             )),
         }
+    }
+}
+
+/// Finds the keys of a module's results without running a pass.
+pub struct ResultKeys<'a> {
+    module: &'a Module<'a>,
+    session: &'a Session,
+    keys: Keys,
+}
+
+impl<'a> ResultKeys<'a> {
+    pub fn new(job: &Job, module: &'a Module<'a>, session: &'a Session) -> Self {
+        Self { module, session, keys: Keys::new(&job.settings(module, false)) }
+    }
+
+    /// Stands for all that the keys depend on, save the functions.
+    pub fn context(&self) -> &[u8; 32] {
+        &self.keys.results
+    }
+
+    /// Those of every `step`th function. A malformed one has none.
+    pub fn of_every(&self, step: usize) -> Vec<Key> {
+        let functions = (0..self.module.function_count()).into_par_iter().step_by(step);
+        let keys = functions.map_init(Canonical::default, |canonical, function| {
+            canonical.load(self.module, function).ok()?;
+            Some(FunctionCache::new(self.session, &self.keys, canonical).result_key())
+        });
+        keys.flatten_iter().collect()
     }
 }
 

@@ -15,11 +15,12 @@ use std::sync::atomic::AtomicBool;
 
 use phid_cache::Session;
 use phid_ir::Module;
-use phid_passes::Pipeline;
 use phid_passes::cost::Target;
+use phid_passes::{Pipeline, Settings, choose_target};
 
 use self::answers::Answers;
 pub use self::explain::{Explained, explain};
+pub use self::keys::ResultKeys;
 use self::output::Output;
 pub use self::report::{Diagnostic, Error, Report};
 use self::worker::Worker;
@@ -42,6 +43,11 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn index(&self) -> Result<Module<'a>, Error> {
         Module::index(self.text).map_err(|error| Error::in_text(self.text, &error))
+    }
+
+    fn settings(&self, module: &Module, explain: bool) -> Settings<'a> {
+        let target = choose_target(self.target, module);
+        Settings { pipeline: self.pipeline, target, explain, verify_each: false }
     }
 }
 

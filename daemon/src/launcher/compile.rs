@@ -94,6 +94,8 @@ async fn look_up(call: &Arc<Call>, peer: &mut Peer) -> Result<Lookup, Stop> {
 /// are then dropped, since that compile repeats them.
 async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compiled, Reason>, Stop> {
     let Call { state, invocation, .. } = &*unit.call;
+    // Now, so that it connects while the front end runs.
+    let farm = state.farm(invocation.farm.as_ref());
     let (ran, time) =
         run_traced(unit, peer, unit.job.front_end_arguments(invocation), Stdout::Result).await?;
     if let Err(error) = phid_proto::check_length(ran.stdout_bytes) {
@@ -121,6 +123,7 @@ async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compil
         compiler_identity: unit.compiler.digest(),
         arguments: unit.job.back_end_arguments(),
         shard_size: invocation.shard_size,
+        farm,
         mode: match invocation.mode() {
             Mode::Unspecified => backend::Mode::Use,
             Mode::Recache => backend::Mode::Recache,

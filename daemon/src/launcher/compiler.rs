@@ -4,7 +4,6 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
@@ -13,6 +12,7 @@ use phid_cache::Layer;
 use phid_proto::{bytes_of, path_of};
 
 use super::contents::{Contents, Digest};
+use super::linkage::Linkage;
 use super::stamp::Moment;
 use super::store::{KeyBuilder, Store, Watchlist};
 
@@ -54,20 +54,20 @@ impl Compiler {
         }
 
         let began = Moment::now();
-        let mut parts = libraries(program, folder, &loader)?;
-        let needs_environment = !loader.is_empty() && parts != libraries(program, folder, &[])?;
-        parts.push(program.to_owned());
+        let linkage = Linkage::of(program, folder, &loader)?;
+        let parts = || linkage.parts(program);
+        let needs_environment =
+            !loader.is_empty() && parts().ne(Linkage::of(program, folder, &[])?.parts(program));
         // Where a library of the same name would be found first.
         let earlier = searched.into_iter().chain([program.with_file_name("../lib")]);
         let earlier: Vec<_> = earlier.collect();
-        let rivals = parts.iter().filter_map(|part| part.file_name());
+        let rivals = parts().filter_map(Path::file_name);
         let rivals = rivals.flat_map(|name| earlier.iter().map(move |folder| folder.join(name)));
-        let watchlist =
-            Watchlist::of(rivals.chain(parts.iter().cloned()).chain(["/etc/ld.so.cache".into()]));
-        let digests = parts.iter().map(|part| Ok(contents.version(part)?.digest));
-        let digest = blake3::hash(&digests.collect::<io::Result<Vec<_>>>()?.concat());
-        let compiler =
-            Self { digest: digest.as_bytes().to_vec().into(), needs_environment, watchlist };
+        let watchlist = Watchlist::of(
+            rivals.chain(parts().map(PathBuf::from)).chain(["/etc/ld.so.cache".into()]),
+        );
+        let digest = linkage.identity(program, |part| Ok(contents.version(part)?.digest))?;
+        let compiler = Self { digest: digest.to_vec().into(), needs_environment, watchlist };
         if compiler.watchlist.is_settled_at(began) {
             store.put(Layer::Notes, key, &compiler);
         }
@@ -77,20 +77,4 @@ impl Compiler {
     pub fn digest(&self) -> Digest {
         self.digest[..].try_into().expect("it is a digest")
     }
-}
-
-/// Asks the dynamic loader, as `ldd` does. A static binary runs, and has nothing to do.
-fn libraries(program: &Path, folder: &Path, loader: &[(&[u8], &[u8])]) -> io::Result<Vec<PathBuf>> {
-    let mut command = Command::new(program);
-    command.env_clear().envs(loader.iter().map(|(name, value)| (path_of(name), path_of(value))));
-    command.env("LD_TRACE_LOADED_OBJECTS", "1").current_dir(folder).stdin(Stdio::null());
-    let listing = command.output()?.stdout;
-    // `libLLVM.so.22.1 => /lib/libLLVM.so.22.1 (0x00007ff9c0e00000)`
-    let paths = listing.lines().filter_map(|line| {
-        let (library, _address) = line.trim_ascii().rsplit_once_str(" (")?;
-        let (name, path) = library.split_once_str(" => ").unwrap_or((library, library));
-        (name.contains_str("LLVM") || name.contains_str("clang"))
-            .then(|| folder.join(path_of(path)))
-    });
-    Ok(paths.collect())
 }

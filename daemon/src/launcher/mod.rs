@@ -16,6 +16,7 @@ mod history;
 mod include_graph;
 mod inputs;
 mod job;
+mod linkage;
 mod manifest;
 mod peer;
 mod portability;
@@ -38,6 +39,7 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 pub use contents::Contents;
+pub use linkage::Linkage;
 
 use crate::state::{Caller, State};
 use peer::Peer;

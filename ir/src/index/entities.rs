@@ -82,6 +82,7 @@ pub(crate) struct Entities<'a> {
     /// Module-level `uselistorder` directives.
     pub use_lists: Vec<Range<usize>>,
     pub triple: Option<&'a [u8]>,
+    pub source_path: Option<&'a [u8]>,
     pub references: References,
     /// Every entity, if a listing was asked for.
     pub listing: Vec<Range<usize>>,
@@ -165,7 +166,8 @@ impl<'a> Reader<'a, '_> {
             }
             b"source_filename" => {
                 self.cursor.expect(b'=')?;
-                self.cursor.string().map(drop)
+                self.found.source_path = Some(self.cursor.string()?);
+                Ok(())
             }
             b"module" => {
                 self.cursor.expect_word("asm")?;

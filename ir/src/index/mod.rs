@@ -33,6 +33,7 @@ pub struct Module<'a> {
     /// Whether a named type is something other than a struct, so that one type has two spellings.
     pub(crate) has_type_aliases: bool,
     triple: Option<&'a [u8]>,
+    source_path: &'a [u8],
     symbols: NameTable<Symbol<'a>>,
     types: NameTable<NamedType<'a>>,
     /// For each first byte, the second bytes that some type's name starts with, modulo 64.
@@ -77,6 +78,7 @@ impl<'a> Module<'a> {
             use_lists: join(&mut parts, |part| &mut part.use_lists),
             has_type_aliases: types.iter().any(|named| named.is_alias),
             triple: parts.iter().rev().find_map(|part| part.triple),
+            source_path: parts.iter().find_map(|part| part.source_path).unwrap_or_default(),
             shapes: types.iter().map(|_| OnceLock::new()).collect(),
             symbols: NameTable::new(symbols, &hasher, "global")?,
             types: NameTable::new(types, &hasher, "type")?,
@@ -104,6 +106,11 @@ impl<'a> Module<'a> {
 
     pub fn triple(&self) -> Option<&'a str> {
         self.triple.and_then(|triple| str::from_utf8(triple).ok()).filter(|name| !name.is_empty())
+    }
+
+    /// The last part of its `source_filename`, as spelled.
+    pub fn source_name(&self) -> &'a [u8] {
+        self.source_path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
     }
 
     /// How many functions have a body. They are numbered in text order.

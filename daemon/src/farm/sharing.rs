@@ -1,0 +1,192 @@
+//! Fetches the cache entries that other machines have published, and publishes ours.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use phid_cache::{Key, Layer};
+use tokio::time::{Instant, sleep_until, timeout_at};
+use tracing::warn;
+
+use super::blobs::group;
+use super::catalogue::{self, Catalogue, Listing, Topic, tag};
+use super::{Error, Farm, Result, compute};
+
+pub const CONCURRENT_UPLOADS: usize = 8;
+/// Before compression. A fetch takes whole packs, so this is what one wanted entry can cost.
+const PACK_BYTES: usize = 512 << 10;
+/// How many packs of other versions of a module a catalogue keeps, and how many keys in them.
+const OLD_PACKS: usize = 1024;
+const OLD_KEYS: usize = 32 << 10;
+/// How long an upload waits for a farm that cannot be reached, as during a restart.
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(120);
+
+pub type Entries = Arc<HashMap<Key, Bytes>>;
+
+/// A fetch that is under way. It goes on if nobody waits for it, to learn whether the farm works.
+#[derive(Clone)]
+pub struct Fetch {
+    farm: Arc<Farm>,
+    entries: Shared<BoxFuture<'static, Entries>>,
+    patience: Instant,
+}
+
+impl Fetch {
+    /// What the farm had, which is nothing if it failed.
+    pub async fn entries(&self) -> Entries {
+        self.entries.clone().await
+    }
+
+    /// Waits for the entries for as long as that is better than working without them, and tells
+    /// whether they came.
+    pub async fn give_time(&self) -> bool {
+        let came = timeout_at(self.patience, self.entries()).await.is_ok();
+        if !came {
+            self.farm.connection.set_slow(true);
+        }
+        came
+    }
+}
+
+impl Farm {
+    pub fn fetch(self: &Arc<Self>, topic: Topic, layer: Layer, keys: HashSet<Key>) -> Fetch {
+        let (farm, began) = (Arc::clone(self), Instant::now());
+        let task = tokio::spawn(async move {
+            let wanted = keys.len() as u64;
+            let entries = farm.download(&topic, keys).await;
+            if entries.is_ok() {
+                farm.connection.set_slow(began.elapsed() > farm.wait());
+            }
+            let entries = Arc::new(entries.unwrap_or_default());
+            farm.connection.count(|counts| {
+                let (hits, misses) = match layer {
+                    Layer::Shards => (&mut counts.shard_hits, &mut counts.shard_misses),
+                    _ => (&mut counts.function_hits, &mut counts.function_misses),
+                };
+                *hits += entries.len() as u64;
+                *misses += wanted - entries.len() as u64;
+            });
+            entries
+        });
+        Fetch {
+            farm: Arc::clone(self),
+            entries: task.map(|entries| entries.unwrap_or_default()).boxed().shared(),
+            patience: self.connection.patience(self.wait()),
+        }
+    }
+
+    async fn download(&self, topic: &Topic, keys: HashSet<Key>) -> Result<HashMap<Key, Bytes>> {
+        let catalogue = self.connection.catalogue(topic).await?;
+        let (useful, _) = select(catalogue.listings, &mut keys.iter().map(tag).collect());
+        let packs = self.connection.read(useful.into_iter().map(|it| it.pack).collect()).await?;
+        compute(move || {
+            let entries = packs.values().flat_map(|pack| catalogue::unpack(pack));
+            // Copied, so that the cache does not hold a whole pack for one entry.
+            let wanted = entries.filter(|(key, _)| keys.contains(key));
+            wanted.map(|(key, value)| (key, Bytes::copy_from_slice(&value))).collect()
+        })
+        .await
+    }
+
+    /// Sees to it, in the background, that the farm has all of a module's entries. Those that
+    /// were `computed` here are sent even if it claims to have them: it failed to deliver them.
+    pub fn publish(
+        self: &Arc<Self>,
+        topic: Topic,
+        entries: Vec<(Key, Bytes)>,
+        computed: HashSet<Key>,
+    ) {
+        let bytes: usize = entries.iter().map(|(_, value)| size_of::<Key>() + value.len()).sum();
+        let room = Arc::clone(&self.uploads.room);
+        let room = room.try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
+        let (farm, turn) =
+            (Arc::clone(self), Arc::clone(self.publishing.lock().entry(topic).or_default()));
+        let upload = async move {
+            let uploaded = match room {
+                Ok(_room) => {
+                    let _turn = turn.lock().await;
+                    farm.upload_patiently(&topic, &entries, &computed).await
+                }
+                Err(_) => Err(Error::unusable("too many uploads are waiting")),
+            };
+            drop(turn);
+            farm.publishing.lock().retain(|_, turn| Arc::strong_count(turn) > 1);
+            if let Err(error) = uploaded {
+                warn!(farm = farm.settings.url, "an upload to the farm is lost: {error}");
+                farm.connection.count(|counts| counts.lost_uploads += 1);
+            }
+        };
+        self.uploads.tasks.spawn_on(upload, &self.runtime);
+    }
+
+    async fn upload_patiently(
+        &self,
+        topic: &Topic,
+        entries: &[(Key, Bytes)],
+        computed: &HashSet<Key>,
+    ) -> Result<()> {
+        let (limit, stopping) = (Instant::now() + UPLOAD_PATIENCE, &self.uploads.stopping);
+        loop {
+            if let Some(next_try) = self.connection.next_try()
+                && !stopping.is_cancelled()
+                && stopping.run_until_cancelled(sleep_until(next_try)).await.is_none()
+            {
+                self.connection.end_pause();
+            }
+            let is_last = stopping.is_cancelled() || Instant::now() > limit;
+            let _turn = self.upload_turns.acquire().await;
+            match self.upload(topic, entries, computed).await {
+                Err(Error::Unreachable(_)) if !is_last => {}
+                result => return result,
+            }
+        }
+    }
+
+    async fn upload(
+        &self,
+        topic: &Topic,
+        entries: &[(Key, Bytes)],
+        computed: &HashSet<Key>,
+    ) -> Result<()> {
+        let Catalogue { mut listings } = self.connection.catalogue(topic).await?;
+        if !listings.is_empty() {
+            let packs = listings.iter().map(|listing| listing.pack.clone()).collect();
+            let evicted = self.connection.missing(packs).await?;
+            listings.retain(|listing| !evicted.contains(&listing.pack));
+        }
+        let kept = entries.iter().map(|(key, _)| key).filter(|key| !computed.contains(key));
+        let mut unlisted: HashSet<u64> = kept.map(tag).collect();
+        let (useful, others) = select(listings, &mut unlisted);
+        let is_new = |key: &Key| computed.contains(key) || unlisted.contains(&tag(key));
+        let new: Vec<_> = entries.iter().filter(|(key, _)| is_new(key)).cloned().collect();
+        let count = new.len() as u64;
+        let (mut listings, packs): (Vec<_>, Vec<_>) = compute(|| {
+            let packs = group(new, PACK_BYTES, |(_, value)| size_of::<Key>() + value.len());
+            packs.iter().map(|entries| catalogue::pack(entries)).unzip()
+        })
+        .await?;
+
+        let mut keys = 0;
+        let recent = others.into_iter().take(OLD_PACKS).take_while(|listing| {
+            keys += listing.tags.len();
+            keys <= OLD_KEYS.max(entries.len())
+        });
+        listings.extend(useful.into_iter().chain(recent));
+        self.connection.file(topic, &Catalogue { listings }, packs).await?;
+        self.connection.count(|counts| counts.uploaded_entries += count);
+        Ok(())
+    }
+}
+
+/// Parts the packs that are the first to hold one of the `wanted` tags from the others, and
+/// leaves in `wanted` those that none holds.
+fn select(listings: Vec<Listing>, wanted: &mut HashSet<u64>) -> (Vec<Listing>, Vec<Listing>) {
+    listings.into_iter().partition(|listing| {
+        let before = wanted.len();
+        listing.tags.iter().for_each(|tag| _ = wanted.remove(tag));
+        wanted.len() < before
+    })
+}
