@@ -24,7 +24,7 @@ pub fn options(config: &Config) -> phid_daemon::Options {
         },
         request_memory: config.request_memory,
         backend_jobs: config.backend_jobs,
-        farm: config.farm.settings(),
+        farm: config.farm_settings(),
         on_demand: None,
     }
 }

@@ -65,7 +65,7 @@ impl Client {
                 output_file: draft.as_ref().map(refer_to).transpose()?,
                 client_build: launch::build(&self.config),
                 explain: explain.cloned(),
-                farm: self.config.farm.settings().filter(|_| self.is_local()),
+                farm: self.config.farm_settings().filter(|_| self.is_local()),
             };
             exchange(channel, header, text.clone(), draft).await
         };

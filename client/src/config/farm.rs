@@ -10,7 +10,7 @@ use phid_proto::bytes_of;
 use phid_proto::v1::FarmSettings;
 use tonic::metadata::{AsciiMetadataKey, AsciiMetadataValue};
 
-use super::{Setting, Value};
+use super::{Config, Setting, Value};
 
 /// `docs/farm.md` describes each setting.
 #[derive(Clone, Debug)]
@@ -110,24 +110,25 @@ impl Default for FarmConfig {
     }
 }
 
-impl FarmConfig {
+impl Config {
     /// What a request carries, if there is a farm.
-    pub fn settings(&self) -> Option<FarmSettings> {
-        let url = self.url.clone()?;
+    pub fn farm_settings(&self) -> Option<FarmSettings> {
+        let farm = &self.farm;
+        let url = farm.url.clone()?;
         let path = |path: &Option<PathBuf>| path.as_ref().map(bytes_of).unwrap_or_default();
-        let headers = self.headers.iter().map(|(name, value)| (name.clone(), value.0.clone()));
-        let bearer = self.token.iter().map(|token| ("authorization".to_owned(), token.bearer()));
+        let headers = farm.headers.iter().map(|(name, value)| (name.clone(), value.0.clone()));
+        let bearer = farm.token.iter().map(|token| ("authorization".to_owned(), token.bearer()));
         Some(FarmSettings {
             url,
-            instance: self.instance.clone(),
-            read_only: self.read_only,
-            jobs: self.jobs,
-            platform: self.platform.clone(),
+            instance: farm.instance.clone(),
+            read_only: farm.read_only || self.read_only,
+            jobs: farm.jobs,
+            platform: farm.platform.clone(),
             headers: headers.chain(bearer).collect(),
-            ca: path(&self.ca),
-            cert: path(&self.cert),
-            key: path(&self.key),
-            wait_milliseconds: self.wait.as_millis().try_into().unwrap_or(u64::MAX),
+            ca: path(&farm.ca),
+            cert: path(&farm.cert),
+            key: path(&farm.key),
+            wait_milliseconds: farm.wait.as_millis().try_into().unwrap_or(u64::MAX),
         })
     }
 }

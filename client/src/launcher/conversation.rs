@@ -99,7 +99,7 @@ fn describe(
         terminal_columns: process::terminal_sizes().map(|size| size.ws_col.into()).collect(),
         mode: mode.into(),
         shard_size: config.shard_size,
-        farm: config.farm.settings(),
+        farm: config.farm_settings(),
         ..command
     })
 }

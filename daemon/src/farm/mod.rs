@@ -18,7 +18,7 @@ mod sharing;
 mod toolchain;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -59,6 +59,7 @@ pub struct Farm {
     /// A catalogue is read, extended and written, so each takes one upload at a time.
     publishing: Mutex<HashMap<Topic, Arc<tokio::sync::Mutex<()>>>>,
     upload_turns: Semaphore,
+    last_chance: Once,
     remote_turns: Semaphore,
     toolchains: Toolchains,
     runtime: tokio::runtime::Handle,
@@ -85,6 +86,7 @@ impl Farms {
                 uploads: Arc::clone(&self.uploads),
                 publishing: Mutex::default(),
                 upload_turns: Semaphore::new(sharing::CONCURRENT_UPLOADS),
+                last_chance: Once::new(),
                 remote_turns: Semaphore::new(settings.jobs as usize),
                 toolchains: Toolchains::default(),
                 runtime: tokio::runtime::Handle::current(),

@@ -130,11 +130,12 @@ impl Farm {
     ) -> Result<()> {
         let (limit, stopping) = (Instant::now() + UPLOAD_PATIENCE, &self.uploads.stopping);
         loop {
-            if let Some(next_try) = self.connection.next_try()
-                && !stopping.is_cancelled()
-                && stopping.run_until_cancelled(sleep_until(next_try)).await.is_none()
-            {
-                self.connection.end_pause();
+            if let Some(next_try) = self.connection.next_try() {
+                stopping.run_until_cancelled(sleep_until(next_try)).await;
+            }
+            // Once only, or a silent farm would hold up the exit for each upload in turn.
+            if stopping.is_cancelled() {
+                self.last_chance.call_once(|| self.connection.end_pause());
             }
             let is_last = stopping.is_cancelled() || Instant::now() > limit;
             let _turn = self.upload_turns.acquire().await;

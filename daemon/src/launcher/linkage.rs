@@ -1,8 +1,8 @@
 //! The shared libraries that a compiler loads, and the identity that they and its binary give it.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::io;
 
 use bstr::ByteSlice;
 use phid_proto::path_of;

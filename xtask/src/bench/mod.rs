@@ -1,6 +1,7 @@
 //! `cargo xtask bench`. `docs/benchmarks.md` describes the method.
 
 mod edits;
+mod farm;
 mod launcher;
 mod race;
 
@@ -54,6 +55,8 @@ pub struct Options {
 enum Part {
     /// The compiler launcher, against clang, ccache and sccache
     Launcher,
+    /// A second machine with a farm, against clang; and a dead farm
+    Farm,
     /// Empty cache, one function edited, and unchanged, against opt and cp
     Speed,
     /// The same for a 300 KB module
@@ -82,7 +85,8 @@ struct Bench {
 pub fn run(options: &Options) -> Result<()> {
     let binary = options.binary.path()?;
     let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
-    let needs_large = parts.iter().any(|part| ![Part::Launcher, Part::Small].contains(part));
+    let needs_large =
+        parts.iter().any(|part| ![Part::Launcher, Part::Farm, Part::Small].contains(part));
     let mut modules = Vec::new();
     for &(name, project, debug) in LARGE {
         if needs_large
@@ -97,12 +101,13 @@ pub fn run(options: &Options) -> Result<()> {
     let bench = Bench { binary, track };
 
     println!("{}.", machine()?);
-    if parts != [Part::Launcher] {
+    if needs_large || parts.contains(&Part::Small) {
         println!("For `phid opt`, medians of {} runs.", options.runs);
     }
     for part in parts {
         match part {
             Part::Launcher => launcher::run(&options.launcher, &bench.binary),
+            Part::Farm => farm::run(&bench.binary),
             Part::Speed => bench.speed(&modules),
             Part::Small => bench.small(),
             Part::Threads => bench.threads(&modules),

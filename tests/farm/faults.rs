@@ -1,0 +1,136 @@
+//! A bad farm costs no more than the work that it might have saved.
+
+use std::time::Duration;
+
+use phid_harness::farm::{Farm, free_address};
+use phid_harness::proxy::{Fault, Proxy};
+use tonic::Code;
+
+use crate::machine::{Machine, PATIENT, local_object, program, wait_until};
+
+/// A farm that has the program, behind a proxy, and the right outputs.
+struct Filled {
+    farm: Farm,
+    proxy: Proxy,
+    source: String,
+    object: Vec<u8>,
+    module: Vec<u8>,
+}
+
+impl Filled {
+    fn new() -> Self {
+        let (farm, source) = (Farm::casd().unwrap(), program(4, 0));
+        let machine = Machine::on(&farm.url(), PATIENT);
+        let (object, module) = (machine.compile(&source), machine.optimize(&source).0);
+        drop(machine);
+        Self { proxy: Proxy::before(farm.address).unwrap(), farm, source, object, module }
+    }
+
+    /// A new machine, after it has built the program correctly.
+    fn build(&self, settings: &str) -> Machine {
+        let machine = Machine::on(&self.proxy.url(), settings);
+        assert!(machine.compile(&self.source) == self.object);
+        assert!(machine.optimize(&self.source).0 == self.module);
+        machine
+    }
+}
+
+#[test]
+fn refusals_and_damage_are_misses() {
+    let filled = Filled::new();
+    let faults = [
+        Fault::Refuse("", Code::Unavailable),
+        Fault::Refuse("", Code::PermissionDenied),
+        Fault::Refuse("GetActionResult", Code::Internal),
+        Fault::Refuse("BatchReadBlobs", Code::ResourceExhausted),
+        Fault::Damage("GetActionResult", 20),
+        // The catalogue, and then only the packs.
+        Fault::Damage("BatchReadBlobs", 20),
+        Fault::Damage("BatchReadBlobs", 1000),
+    ];
+    for fault in faults {
+        filled.proxy.set(fault);
+        let machine = filled.build(&format!("{PATIENT}\nfarm_read_only = true"));
+        assert_eq!(machine.compiled(), 4, "{fault:?}");
+    }
+    assert!(filled.build(PATIENT).count("errors") > 0);
+    filled.proxy.set(Fault::None);
+    assert_eq!(filled.build(PATIENT).compiled(), 0);
+}
+
+#[test]
+fn a_build_ends_while_a_silent_farm_has_yet_to_answer() {
+    let filled = Filled::new();
+    for calls in ["", "GetActionResult", "BatchReadBlobs"] {
+        filled.proxy.set(Fault::Silence(calls));
+        assert_eq!(filled.build("farm_read_only = true").compiled(), 4);
+    }
+}
+
+#[test]
+fn stopping_gives_up_on_a_farm_that_is_down_or_silent() {
+    let farm = Farm::casd().unwrap();
+    let proxy = Proxy::before(farm.address).unwrap();
+    proxy.set(Fault::Silence(""));
+    for url in [format!("grpc://{}", free_address().unwrap()), proxy.url()] {
+        let machine = Machine::on(&url, "");
+        assert_eq!(machine.compile(&program(2, 0)), local_object(&program(2, 0)));
+        wait_until("the problem shows", || machine.run("status").contains("cannot reach it"));
+        machine.stop();
+        assert_eq!(machine.count("lost_uploads"), 1);
+    }
+}
+
+#[test]
+fn a_compile_does_not_wait_for_its_upload_but_stopping_does() {
+    let farm = Farm::casd().unwrap();
+    let proxy = Proxy::before(farm.address).unwrap();
+    proxy.set(Fault::Delay("BatchUpdateBlobs", Duration::from_secs(8)));
+    let machine = Machine::on(&proxy.url(), PATIENT);
+    machine.compile(&program(3, 0));
+    assert!(proxy.calls().iter().all(|call| call.name != "UpdateActionResult"));
+    machine.stop();
+    let second = Machine::on(&farm.url(), PATIENT);
+    second.compile(&program(3, 0));
+    assert_eq!(second.compiled(), 0);
+}
+
+#[test]
+fn a_full_farm_still_gives_hits() {
+    let filled = Filled::new();
+    filled.proxy.set(Fault::Refuse("Update", Code::ResourceExhausted));
+    let machine = Machine::on(&filled.proxy.url(), PATIENT);
+    assert_eq!(machine.compile(&program(4, 1)), local_object(&program(4, 1)));
+    assert_eq!(machine.compiled(), 1);
+    wait_until("the upload is lost", || machine.count("lost_uploads") == 1);
+    assert!(machine.run("status").contains("ResourceExhausted"));
+    machine.compile(&filled.source);
+    assert_eq!(machine.compiled(), 0);
+}
+
+#[test]
+fn what_was_evicted_is_published_again() {
+    let filled = Filled::new();
+    // The pack of shards alone, and then everything.
+    for least in [900, 0] {
+        assert!(filled.farm.evict(least).unwrap() > 0);
+        assert_eq!(filled.build(PATIENT).compiled(), 4);
+        assert_eq!(filled.build(PATIENT).compiled(), 0);
+    }
+}
+
+#[test]
+fn an_upload_outlasts_a_restart_of_the_farm() {
+    let mut farm = Farm::casd().unwrap();
+    let machine = Machine::on(&farm.url(), PATIENT);
+    machine.compile(&program(3, 0));
+    wait_until("it is uploaded", || machine.count("uploaded_entries") == 3);
+    farm.kill();
+    assert_eq!(machine.compile(&program(3, 1)), local_object(&program(3, 1)));
+    farm.restart().unwrap();
+    machine.stop();
+    assert_eq!(machine.count("lost_uploads"), 0);
+    let second = Machine::on(&farm.url(), PATIENT);
+    second.compile(&program(3, 1));
+    assert_eq!(second.compiled(), 0);
+}
