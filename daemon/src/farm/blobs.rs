@@ -79,7 +79,7 @@ fn stream_deadline(digest: &Digest) -> Duration {
 impl Connection {
     /// Those of the blobs that the farm has, and that arrive intact.
     pub async fn read(&self, mut digests: Vec<Digest>) -> Result<HashMap<Digest, Bytes>> {
-        let link = self.link().await?;
+        let link = &*self.link().await?;
         digests.retain(|digest| size(digest) <= LARGEST_BLOB);
         let read = |batch: Vec<Digest>| async move {
             let received = match &batch[..] {
@@ -103,7 +103,7 @@ impl Connection {
 
     /// Asking also tells the farm to keep those that it has.
     pub async fn missing(&self, blob_digests: Vec<Digest>) -> Result<HashSet<Digest>> {
-        let link = self.link().await?;
+        let link = &*self.link().await?;
         let instance_name = link.instance.clone();
         let request = FindMissingBlobsRequest { instance_name, blob_digests, ..Default::default() };
         let mut store = Store::new(link.channel.clone());
@@ -113,7 +113,7 @@ impl Connection {
     }
 
     pub async fn write(&self, blobs: Vec<Blob>) -> Result<()> {
-        let link = self.link().await?;
+        let link = &*self.link().await?;
         let write = |batch: Vec<Blob>| async move {
             let bytes: usize = batch.iter().map(|blob| blob.data.len()).sum();
             match &batch[..] {

@@ -113,7 +113,7 @@ impl Topic {
 impl Connection {
     /// What is filed under either of the topic's names, without repeats.
     pub async fn catalogue(&self, topic: &Topic) -> Result<Catalogue> {
-        let link = self.link().await?;
+        let link = &*self.link().await?;
         let look_up = async |action: Blob| {
             let request = GetActionResultRequest {
                 instance_name: link.instance.clone(),
@@ -140,7 +140,7 @@ impl Connection {
 
     /// Uploads `packs`, and then files the catalogue that lists them.
     pub async fn file(&self, topic: &Topic, catalogue: &Catalogue, packs: Vec<Blob>) -> Result<()> {
-        let link = self.link().await?;
+        let link = &*self.link().await?;
         let ((actions, referents), catalogue) = (topic.actions(), Blob::of(catalogue));
         let output = OutputFile {
             path: OUTPUT.to_owned(),

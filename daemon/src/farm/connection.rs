@@ -22,6 +22,8 @@ use tracing::{info, warn};
 use super::{Error, Result};
 use crate::statistics::Statistics;
 
+/// The first call on a connection.
+const CONNECT: &str = "GetCapabilities";
 /// For a call that carries one batch at most.
 pub const DEADLINE: Duration = Duration::from_secs(15);
 /// Servers refuse messages over 4 MiB whatever they say, and a batch has overheads.
@@ -34,7 +36,8 @@ pub struct Connection(Arc<Shared>);
 
 struct Shared {
     settings: FarmSettings,
-    link: OnceCell<Link>,
+    /// Replaced after an outage: the old channel may hang, or answer with an error from before.
+    link: Mutex<Arc<OnceCell<Arc<Link>>>>,
     health: Mutex<Health>,
     statistics: Arc<Statistics>,
 }
@@ -66,15 +69,14 @@ impl Connection {
             is_slow: false,
             problem: None,
         };
-        let (settings, link) = (settings.clone(), OnceCell::new());
+        let (settings, link) = (settings.clone(), Mutex::default());
         Self(Arc::new(Shared { settings, link, health: Mutex::new(health), statistics }))
     }
 
     pub fn warm_up(&self) {
         let connection = self.clone();
-        if !self.0.link.initialized()
-            && !std::mem::replace(&mut self.0.health.lock().is_connecting, true)
-        {
+        let is_linked = self.0.link.lock().initialized();
+        if !is_linked && !std::mem::replace(&mut self.0.health.lock().is_connecting, true) {
             tokio::spawn(async move {
                 let _ = connection.link().await;
                 connection.0.health.lock().is_connecting = false;
@@ -116,7 +118,7 @@ impl Connection {
         self.0.statistics.record_farm(count);
     }
 
-    pub async fn link(&self) -> Result<&Link> {
+    pub async fn link(&self) -> Result<Arc<Link>> {
         let is_paused = || match self.next_try() {
             Some(_) => Err(Error::Unreachable("it failed a moment ago".to_owned())),
             None => Ok(()),
@@ -125,17 +127,17 @@ impl Connection {
         // Those who waited for a failed attempt must not each make their own.
         let connect = async || {
             is_paused()?;
-            self.connect().await
+            self.connect().await.map(Arc::new)
         };
-        self.0.link.get_or_try_init(connect).await
+        let link = Arc::clone(&self.0.link.lock());
+        link.get_or_try_init(connect).await.cloned()
     }
 
     async fn connect(&self) -> Result<Link> {
-        const CALL: &str = "GetCapabilities";
-        let mut link = prepare(&self.0.settings).inspect_err(|error| self.fail(CALL, error))?;
+        let mut link = prepare(&self.0.settings).inspect_err(|error| self.fail(CONNECT, error))?;
         let request = link.request(GetCapabilitiesRequest { instance_name: link.instance.clone() });
         let mut client = CapabilitiesClient::new(link.channel.clone());
-        let cache = match self.call(CALL, DEADLINE, client.get_capabilities(request)).await {
+        let cache = match self.call(CONNECT, DEADLINE, client.get_capabilities(request)).await {
             Err(error) if error.is(Code::Unimplemented) => None,
             answer => answer?.cache_capabilities,
         };
@@ -143,7 +145,7 @@ impl Connection {
         let sha256 = digest_function::Value::Sha256.into();
         if !cache.digest_functions.is_empty() && !cache.digest_functions.contains(&sha256) {
             let error = Error::unusable("it does not take SHA-256 digests");
-            self.fail(CALL, &error);
+            self.fail(CONNECT, &error);
             return Err(error);
         }
         if let Ok(stated @ 1..) = usize::try_from(cache.max_batch_total_size_bytes) {
@@ -184,11 +186,12 @@ impl Connection {
     pub fn fail(&self, call: &'static str, error: &Error) {
         self.count(|counts| counts.errors += 1);
         let mut health = self.0.health.lock();
-        let is_outage = matches!(error, Error::Unreachable(_)) || !self.0.link.initialized();
+        let is_outage = matches!(error, Error::Unreachable(_)) || call == CONNECT;
         // Calls that were under way together fail together, and count as one.
         if is_outage && health.outage.is_none_or(|(at, _)| at <= Instant::now()) {
             let pause = health.outage.map_or(PAUSES[0], |(_, pause)| (2 * pause).min(PAUSES[1]));
             health.outage = Some((Instant::now() + pause, pause));
+            *self.0.link.lock() = Arc::default();
         }
         let problem = error.to_string();
         if health.problem.as_ref().is_none_or(|(_, last)| *last != problem) {

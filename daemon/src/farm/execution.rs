@@ -127,7 +127,7 @@ impl Worker<'_> {
 
     async fn execute(&self, action: Digest) -> Result<ActionResult> {
         let connection = &self.farm.connection;
-        let link = connection.link().await?;
+        let link = &*connection.link().await?;
         let request = ExecuteRequest {
             instance_name: link.instance.clone(),
             action_digest: Some(action),
