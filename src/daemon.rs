@@ -157,11 +157,12 @@ fn launcher_rows(launcher: &LauncherStatistics) -> Vec<[String; 2]> {
     rows
 }
 
-fn farm_rows(farm: &FarmStatistics) -> [[String; 2]; 9] {
+fn farm_rows(farm: &FarmStatistics) -> [[String; 2]; 10] {
     let counts = |hits, misses| LayerCounts { hits, misses };
     [
         row("farm calls", farm.calls),
         row("  errors", farm.errors),
+        layer_row("compiles", counts(farm.compile_hits, farm.compile_misses)),
         layer_row("shards", counts(farm.shard_hits, farm.shard_misses)),
         layer_row("functions", counts(farm.function_hits, farm.function_misses)),
         row("  compiled remotely", farm.remote_compiles),

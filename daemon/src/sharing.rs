@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use phid_cache::{Key, Layer, Origin, Session};
 
 use crate::engine::{self, Job};
-use crate::farm::{Farm, Topic};
+use crate::farm::{Farm, Publication, Topic};
 use crate::state::State;
 
 /// Enough functions to tell an edit, which is quicker to redo than to ask about, from a module
@@ -53,5 +54,6 @@ pub fn publish(job: &Job, session: &Session, farm: &Arc<Farm>) {
             new.extend((origin == Origin::Computed).then_some(key));
         }
     }
-    farm.publish(Topic::new(&module, keys.context()), entries, new);
+    let topic = Topic::new(&module, keys.context());
+    farm.publish(Publication { topic, entries, computed: new, label: Bytes::new() });
 }

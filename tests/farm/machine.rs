@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use phid_harness::daemon::Daemon;
@@ -53,12 +54,18 @@ impl Machine {
         Self::with(&format!("farm = '{farm}'\n{settings}"))
     }
 
-    /// By absolute path, in a folder that no other machine has.
+    /// With a comment of its own, so that only shards can be shared.
     pub fn compile(&self, source: &str) -> Vec<u8> {
+        static COMPILES: AtomicUsize = AtomicUsize::new(0);
+        self.compile_exactly(&format!("{source}// {}\n", COMPILES.fetch_add(1, Relaxed)), "-O2")
+    }
+
+    /// By absolute path, in a folder that no other machine has.
+    pub fn compile_exactly(&self, source: &str, level: &str) -> Vec<u8> {
         let (file, object) = (self.0.scratch("main.c"), self.0.scratch("main.o"));
         fs::write(&file, source).unwrap();
         let clang = Llvm::NEWEST.program("clang");
-        let command = self.0.phid([&clang, "-O2", "-c", file.to_str().unwrap(), "-o", "main.o"]);
+        let command = self.0.phid([&clang, level, "-c", file.to_str().unwrap(), "-o", "main.o"]);
         process::output_within(&command.dir(self.0.scratch("")), HANG).unwrap().expect("it hangs");
         fs::read(object).unwrap()
     }

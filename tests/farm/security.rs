@@ -41,7 +41,7 @@ fn secrets_reach_the_farm_and_nothing_else() {
     let settings = format!("{PATIENT}\nfarm_token = 'hush-1'\nfarm_headers = 'X-Key=hush-2=='");
     let machine = Machine::on(&proxy.url(), &settings);
     machine.compile(&program(2, 0));
-    wait_until("it is uploaded", || machine.count("uploaded_entries") == 2);
+    wait_until("it is uploaded", || machine.count("uploaded_entries") == 3);
     for call in proxy.calls() {
         assert_eq!(call.headers["authorization"], "Bearer hush-1", "{}", call.name);
         assert_eq!(call.headers["x-key"], "hush-2==");

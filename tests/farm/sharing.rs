@@ -24,7 +24,7 @@ fn shares(farm: &Farm, settings: &str) {
     assert_eq!(third.compile(&edited), local_object(&edited));
     assert_eq!((third.compiled(), third.optimize(&edited).1), (1, 1));
     third.stop();
-    assert_eq!((third.count("shard_hits"), third.count("uploaded_entries")), (7, 2));
+    assert_eq!((third.count("shard_hits"), third.count("uploaded_entries")), (7, 3));
 
     // The edit has not displaced the original.
     for source in [edited, original] {
@@ -60,6 +60,31 @@ fn an_object_too_large_for_a_batch_is_streamed() {
         assert_eq!(second.compiled(), 0);
         let calls: Vec<_> = proxy.calls().into_iter().map(|call| call.name).collect();
         assert!(["Write", "Read"].iter().all(|name| calls.iter().any(|call| call == name)));
+    }
+}
+
+#[test]
+fn a_whole_compile_serves_machines_with_the_same_headers_only() {
+    let farm = Farm::casd().unwrap();
+    // The object, and whether it came from the farm.
+    let compile = |header: &str, has_optional: bool| {
+        let machine = Machine::on(&farm.url(), "");
+        let settings = format!("farm = '{}'\n{PATIENT}", farm.url());
+        std::fs::write(machine.0.scratch("config.toml"), settings).unwrap();
+        std::fs::write(machine.0.scratch("value.h"), header).unwrap();
+        if has_optional {
+            std::fs::write(machine.0.scratch("optional.h"), "").unwrap();
+        }
+        let source = "#include <stdio.h>\n#include \"value.h\"\n\
+            #if __has_include(\"optional.h\")\nint optional;\n#endif\n";
+        (machine.compile_exactly(source, "-O0"), machine.count("compile_hits") == 1)
+    };
+    let cases = [("int value = 1;", false), ("int value = 2;", false), ("int value = 1;", true)];
+    let firsts = cases.map(|(header, has_optional)| compile(header, has_optional));
+    assert!(firsts[0].0 != firsts[1].0 && firsts[0].0 != firsts[2].0);
+    for ((header, has_optional), (object, was_hit)) in cases.into_iter().zip(firsts) {
+        assert!(!was_hit);
+        assert!(compile(header, has_optional) == (object, true), "{header} {has_optional}");
     }
 }
 
@@ -119,5 +144,5 @@ fn a_running_daemon_follows_each_clients_settings() {
     configure(format!("shard_size = 1\nfarm = '{}'", proxy.url()));
     machine.compile(&program(2, 1));
     machine.stop();
-    assert_eq!(machine.count("uploaded_entries"), 2);
+    assert_eq!(machine.count("uploaded_entries"), 3);
 }

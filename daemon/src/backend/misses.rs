@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
+use bytes::Bytes;
 use futures_util::TryStreamExt;
 use futures_util::stream::FuturesUnordered;
 use phid_cache::Layer;
@@ -14,7 +15,7 @@ use tokio::sync::Semaphore;
 use super::compiler::Compiler;
 use super::stored::{self, Compiled, Verdict};
 use super::{Mode, Planned, Refusal};
-use crate::farm::{Farm, Fetch, Topic};
+use crate::farm::{Farm, Fetch, Publication, Topic};
 use crate::state::State;
 
 pub struct Misses<'a> {
@@ -82,11 +83,8 @@ impl Misses<'_> {
         if farm.is_writable() && self.mode != Mode::ReadOnly && all.iter().any(|it| it.is_new) {
             let entry = |it: &Obtained| stored::encode(&Ok(it.compiled.clone())).into();
             let entries = keyed().map(|(key, it)| (key, entry(it))).collect();
-            farm.publish(
-                topic,
-                entries,
-                keyed().filter(|(_, it)| it.is_new).map(|it| it.0).collect(),
-            );
+            let computed = keyed().filter(|(_, it)| it.is_new).map(|(key, _)| key).collect();
+            farm.publish(Publication { topic, entries, computed, label: Bytes::new() });
         }
     }
 

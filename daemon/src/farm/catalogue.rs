@@ -43,6 +43,9 @@ pub struct Listing {
     /// The [`tag`] of each key in the pack.
     #[prost(fixed64, repeated, tag = 2)]
     pub tags: Vec<u64>,
+    /// Helps a reader who cannot know the keys to choose.
+    #[prost(bytes = "bytes", tag = 3)]
+    pub label: Bytes,
 }
 
 /// Stored with LZ4.
@@ -58,14 +61,14 @@ pub fn tag(key: &Key) -> u64 {
     u64::from_le_bytes(key.0[..8].try_into().expect("that is its length"))
 }
 
-pub fn pack(entries: &[(Key, Bytes)]) -> (Listing, Blob) {
+pub fn pack(entries: &[(Key, Bytes)], label: Bytes) -> (Listing, Blob) {
     let pack = Pack {
         keys: entries.iter().map(|(key, _)| key.0.to_vec().into()).collect(),
         values: entries.iter().map(|(_, value)| value.clone()).collect(),
     };
     let blob = Blob::new(lz4_flex::block::compress_prepend_size(&pack.encode_to_vec()));
     let tags = entries.iter().map(|(key, _)| tag(key)).collect();
-    (Listing { pack: blob.digest.clone(), tags }, blob)
+    (Listing { pack: blob.digest.clone(), tags, label }, blob)
 }
 
 pub fn unpack(blob: &[u8]) -> impl Iterator<Item = (Key, Bytes)> + use<> {
@@ -90,8 +93,13 @@ impl Topic {
         Self([names[0], names[1]])
     }
 
+    /// For entries that no edit leaves useful.
+    pub fn exact(key: Key) -> Self {
+        Self([blake3::derive_key(FORMAT, &key.0); 2])
+    }
+
     /// An action for each name, which is never run, and the blobs that the actions refer to.
-    fn actions(&self) -> ([Blob; 2], [Blob; 2]) {
+    fn actions(&self) -> (Vec<Blob>, [Blob; 2]) {
         let command = Blob::of(&Command {
             arguments: vec![FORMAT.to_owned()],
             output_paths: vec![OUTPUT.to_owned()],
@@ -106,7 +114,8 @@ impl Topic {
                 ..Action::default()
             })
         };
-        (self.0.map(action), [command, inputs])
+        let names = self.0.chunk_by(|a, b| a == b).map(|same| same[0]);
+        (names.map(action).collect(), [command, inputs])
     }
 }
 
@@ -127,7 +136,7 @@ impl Connection {
                 answer => Ok(answer?.output_files.pop().and_then(|output| output.digest)),
             }
         };
-        let found = try_join_all(topic.actions().0.map(look_up)).await?;
+        let found = try_join_all(topic.actions().0.into_iter().map(look_up)).await?;
         let mut digests: Vec<Digest> = found.into_iter().flatten().collect();
         digests.dedup();
         let blobs = self.read(digests.clone()).await?;
@@ -161,6 +170,6 @@ impl Connection {
             let answer = cache.update_action_result(link.request(request));
             self.call("UpdateActionResult", DEADLINE, answer).await
         };
-        try_join_all(actions.map(update)).await.map(drop)
+        try_join_all(actions.into_iter().map(update)).await.map(drop)
     }
 }

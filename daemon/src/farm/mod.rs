@@ -30,7 +30,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 pub use self::catalogue::Topic;
 use self::connection::Connection;
-pub use self::sharing::Fetch;
+pub use self::sharing::{Fetch, Publication};
 use self::toolchain::Toolchains;
 use crate::statistics::Statistics;
 

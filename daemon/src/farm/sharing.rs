@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use phid_cache::{Key, Layer};
+use prost::Message;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tracing::warn;
 
@@ -18,13 +19,26 @@ use super::{Error, Farm, Result, compute};
 pub const CONCURRENT_UPLOADS: usize = 8;
 /// Before compression. A fetch takes whole packs, so this is what one wanted entry can cost.
 const PACK_BYTES: usize = 512 << 10;
-/// How many packs of other versions of a module a catalogue keeps, and how many keys in them.
+/// How many packs of other versions of a module a catalogue keeps, and in how many of its bytes.
 const OLD_PACKS: usize = 1024;
-const OLD_KEYS: usize = 32 << 10;
+const OLD_BYTES: usize = 256 << 10;
 /// How long an upload waits for a farm that cannot be reached, as during a restart.
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(120);
 
+pub trait Chooser: FnOnce(&[Bytes]) -> HashSet<Key> + Send + 'static {}
+impl<F: FnOnce(&[Bytes]) -> HashSet<Key> + Send + 'static> Chooser for F {}
+
 pub type Entries = Arc<HashMap<Key, Bytes>>;
+
+/// All of a module's entries.
+pub struct Publication {
+    pub topic: Topic,
+    pub entries: Vec<(Key, Bytes)>,
+    /// These are sent even if the farm claims to have them, since it failed to deliver them.
+    pub computed: HashSet<Key>,
+    /// See [`Farm::fetch_by_label`]. Usually empty.
+    pub label: Bytes,
+}
 
 /// A fetch that is under way. It goes on if nobody waits for it, to learn whether the farm works.
 #[derive(Clone)]
@@ -53,21 +67,43 @@ impl Fetch {
 
 impl Farm {
     pub fn fetch(self: &Arc<Self>, topic: Topic, layer: Layer, keys: HashSet<Key>) -> Fetch {
+        let wanted = keys.len();
+        self.start_fetch(topic, layer, wanted, |_: &[Bytes]| keys)
+    }
+
+    /// Fetches the entry that `choose` names, given the labels of the topic, newest first. It may
+    /// wait for the disk.
+    pub fn fetch_by_label(
+        self: &Arc<Self>,
+        topic: Topic,
+        layer: Layer,
+        choose: impl Chooser,
+    ) -> Fetch {
+        self.start_fetch(topic, layer, 1, choose)
+    }
+
+    fn start_fetch(
+        self: &Arc<Self>,
+        topic: Topic,
+        layer: Layer,
+        wanted: usize,
+        choose: impl Chooser,
+    ) -> Fetch {
         let (farm, began) = (Arc::clone(self), Instant::now());
         let task = tokio::spawn(async move {
-            let wanted = keys.len() as u64;
-            let entries = farm.download(&topic, keys).await;
+            let entries = farm.download(&topic, choose).await;
             if entries.is_ok() {
                 farm.connection.set_slow(began.elapsed() > farm.wait());
             }
             let entries = Arc::new(entries.unwrap_or_default());
             farm.connection.count(|counts| {
                 let (hits, misses) = match layer {
+                    Layer::Compiles => (&mut counts.compile_hits, &mut counts.compile_misses),
                     Layer::Shards => (&mut counts.shard_hits, &mut counts.shard_misses),
                     _ => (&mut counts.function_hits, &mut counts.function_misses),
                 };
                 *hits += entries.len() as u64;
-                *misses += wanted - entries.len() as u64;
+                *misses += (wanted - entries.len()) as u64;
             });
             entries
         });
@@ -78,8 +114,10 @@ impl Farm {
         }
     }
 
-    async fn download(&self, topic: &Topic, keys: HashSet<Key>) -> Result<HashMap<Key, Bytes>> {
+    async fn download(&self, topic: &Topic, choose: impl Chooser) -> Result<HashMap<Key, Bytes>> {
         let catalogue = self.connection.catalogue(topic).await?;
+        let labels: Vec<_> = catalogue.listings.iter().map(|it| it.label.clone()).collect();
+        let keys = compute(move || choose(&labels)).await?;
         let (useful, _) = select(catalogue.listings, &mut keys.iter().map(tag).collect());
         let packs = self.connection.read(useful.into_iter().map(|it| it.pack).collect()).await?;
         compute(move || {
@@ -91,15 +129,10 @@ impl Farm {
         .await
     }
 
-    /// Sees to it, in the background, that the farm has all of a module's entries. Those that
-    /// were `computed` here are sent even if it claims to have them: it failed to deliver them.
-    pub fn publish(
-        self: &Arc<Self>,
-        topic: Topic,
-        entries: Vec<(Key, Bytes)>,
-        computed: HashSet<Key>,
-    ) {
-        let bytes: usize = entries.iter().map(|(_, value)| size_of::<Key>() + value.len()).sum();
+    /// Sees to it, in the background, that the farm has these entries.
+    pub fn publish(self: &Arc<Self>, publication: Publication) {
+        let (topic, bytes) =
+            (publication.topic, publication.entries.iter().map(size).sum::<usize>());
         let room = Arc::clone(&self.uploads.room);
         let room = room.try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
         let (farm, turn) =
@@ -108,7 +141,7 @@ impl Farm {
             let uploaded = match room {
                 Ok(_room) => {
                     let _turn = turn.lock().await;
-                    farm.upload_patiently(&topic, &entries, &computed).await
+                    farm.upload_patiently(&publication).await
                 }
                 Err(_) => Err(Error::unusable("too many uploads are waiting")),
             };
@@ -122,12 +155,7 @@ impl Farm {
         self.uploads.tasks.spawn_on(upload, &self.runtime);
     }
 
-    async fn upload_patiently(
-        &self,
-        topic: &Topic,
-        entries: &[(Key, Bytes)],
-        computed: &HashSet<Key>,
-    ) -> Result<()> {
+    async fn upload_patiently(&self, publication: &Publication) -> Result<()> {
         let (limit, stopping) = (Instant::now() + UPLOAD_PATIENCE, &self.uploads.stopping);
         loop {
             if let Some(next_try) = self.connection.next_try() {
@@ -139,19 +167,15 @@ impl Farm {
             }
             let is_last = stopping.is_cancelled() || Instant::now() > limit;
             let _turn = self.upload_turns.acquire().await;
-            match self.upload(topic, entries, computed).await {
+            match self.upload(publication).await {
                 Err(Error::Unreachable(_)) if !is_last => {}
                 result => return result,
             }
         }
     }
 
-    async fn upload(
-        &self,
-        topic: &Topic,
-        entries: &[(Key, Bytes)],
-        computed: &HashSet<Key>,
-    ) -> Result<()> {
+    async fn upload(&self, publication: &Publication) -> Result<()> {
+        let Publication { topic, entries, computed, label } = publication;
         let Catalogue { mut listings } = self.connection.catalogue(topic).await?;
         if !listings.is_empty() {
             let packs = listings.iter().map(|listing| listing.pack.clone()).collect();
@@ -163,23 +187,27 @@ impl Farm {
         let (useful, others) = select(listings, &mut unlisted);
         let is_new = |key: &Key| computed.contains(key) || unlisted.contains(&tag(key));
         let new: Vec<_> = entries.iter().filter(|(key, _)| is_new(key)).cloned().collect();
-        let count = new.len() as u64;
-        let (mut listings, packs): (Vec<_>, Vec<_>) = compute(|| {
-            let packs = group(new, PACK_BYTES, |(_, value)| size_of::<Key>() + value.len());
-            packs.iter().map(|entries| catalogue::pack(entries)).unzip()
+        let (count, label) = (new.len() as u64, label.clone());
+        let (mut listings, packs): (Vec<_>, Vec<_>) = compute(move || {
+            let packs = group(new, PACK_BYTES, size).into_iter();
+            packs.map(|entries| catalogue::pack(&entries, label.clone())).unzip()
         })
         .await?;
 
-        let mut keys = 0;
+        let mut bytes = 0;
         let recent = others.into_iter().take(OLD_PACKS).take_while(|listing| {
-            keys += listing.tags.len();
-            keys <= OLD_KEYS.max(entries.len())
+            bytes += listing.encoded_len();
+            bytes <= OLD_BYTES.max(size_of::<u64>() * entries.len())
         });
         listings.extend(useful.into_iter().chain(recent));
         self.connection.file(topic, &Catalogue { listings }, packs).await?;
         self.connection.count(|counts| counts.uploaded_entries += count);
         Ok(())
     }
+}
+
+fn size((key, value): &(Key, Bytes)) -> usize {
+    key.0.len() + value.len()
 }
 
 /// Parts the packs that are the first to hold one of the `wanted` tags from the others, and

@@ -14,7 +14,7 @@ use tonic::Status;
 use super::peer::{Peer, Stdout};
 use super::stamp::Moment;
 use super::unit::{Call, Compiled, Lookup, Method, Miss, Unit};
-use super::{Reason, blocking, driver, scan};
+use super::{Reason, blocking, driver, scan, sharing};
 use crate::state::State;
 use crate::{backend, files};
 
@@ -33,7 +33,8 @@ pub async fn compile(
     invocation: Invocation,
     peer: Peer,
 ) -> Result<Step, Status> {
-    let call = Arc::new(Call { state: Arc::clone(state), invocation, began: Moment::next() });
+    let farm = state.farm(invocation.farm.as_ref());
+    let call = Arc::new(Call { state: Arc::clone(state), invocation, farm, began: Moment::next() });
     match answer(&call, peer).await {
         Ok(finish) => Ok(Step::Finish(finish)),
         Err(Stop::Failed { stderr }) => {
@@ -54,6 +55,11 @@ async fn answer(call: &Arc<Call>, mut peer: Peer) -> Result<Finish, Stop> {
         Lookup::Hit(finish) => return Ok(finish),
         Lookup::Miss(unit, miss) => (unit, miss),
     };
+    if let Some(farm) = call.farm.as_ref().filter(|_| call.invocation.mode() != Mode::Recache)
+        && let Some(shared) = sharing::fetch(&unit, farm).await
+    {
+        return Ok(blocking(move || unit.adopt(shared)).await?);
+    }
     call.began.wait().await;
     let sharded = match &miss {
         Miss { needs_whole: Some(reason), .. } => Err(reason.clone()),
@@ -94,8 +100,6 @@ async fn look_up(call: &Arc<Call>, peer: &mut Peer) -> Result<Lookup, Stop> {
 /// are then dropped, since that compile repeats them.
 async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compiled, Reason>, Stop> {
     let Call { state, invocation, .. } = &*unit.call;
-    // Now, so that it connects while the front end runs.
-    let farm = state.farm(invocation.farm.as_ref());
     let (ran, time) =
         run_traced(unit, peer, unit.job.front_end_arguments(invocation), Stdout::Result).await?;
     if let Err(error) = phid_proto::check_length(ran.stdout_bytes) {
@@ -123,7 +127,7 @@ async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compil
         compiler_identity: unit.compiler.digest(),
         arguments: unit.job.back_end_arguments(),
         shard_size: invocation.shard_size,
-        farm,
+        farm: unit.call.farm.clone(),
         mode: match invocation.mode() {
             Mode::Unspecified => backend::Mode::Use,
             Mode::Recache => backend::Mode::Recache,

@@ -22,6 +22,7 @@ mod peer;
 mod portability;
 mod scan;
 mod searches;
+mod sharing;
 mod stamp;
 mod store;
 mod unit;

@@ -22,9 +22,11 @@ use super::inputs::{self, Trace};
 use super::job::Job;
 use super::manifest::{Circumstances, Manifest, Variant};
 use super::scan::ASSEMBLY_READS_FILE;
+use super::sharing::{self, Shared};
 use super::stamp::Moment;
 use super::store::{KeyBuilder, Store};
 use super::{Reason, portability};
+use crate::farm::Farm;
 use crate::state::State;
 use crate::{backend, files};
 
@@ -39,6 +41,7 @@ pub struct Call {
     pub invocation: Invocation,
     /// An input that is newer than this may not be the one that the compiler read.
     pub began: Moment,
+    pub farm: Option<Arc<Farm>>,
 }
 
 /// A call that phid understands.
@@ -53,7 +56,7 @@ pub struct Unit {
 
 pub enum Lookup {
     Hit(Finish),
-    Miss(Box<Unit>, Miss),
+    Miss(Arc<Unit>, Miss),
 }
 
 pub struct Miss {
@@ -98,17 +101,11 @@ impl Call {
         if self.invocation.mode() != Mode::Recache
             && let Some((variant, object)) = manifest.find(&unit.circumstances(), self.store())
         {
-            unit.note_hit(&variant);
-            let depfile = variant.depfile.map(|depfile| {
-                let depfile = depfile.map_files(|file| unit.checkout.unmark(file));
-                depfile.render(&self.invocation.targets).into()
-            });
-            let finish = Finish { depfile, stderr: variant.stderr, ..self.hand_over(object) };
-            return Ok(Lookup::Hit(finish));
+            return Ok(Lookup::Hit(unit.replay(variant, object)));
         }
         let miss =
             Miss { causes: unit.explain_miss(&manifest), needs_whole: unit.needs_whole(source) };
-        Ok(Lookup::Miss(Box::new(unit), miss))
+        Ok(Lookup::Miss(Arc::new(unit), miss))
     }
 }
 
@@ -140,6 +137,23 @@ impl Unit {
             shard_size: invocation.shard_size,
         };
         Ok((Self { call: Arc::clone(call), answer, job, compiler, command, checkout }, source))
+    }
+
+    fn replay(&self, variant: Variant, object: Bytes) -> Finish {
+        self.note_hit(&variant);
+        let depfile = variant.depfile.map(|depfile| {
+            let depfile = depfile.map_files(|file| self.checkout.unmark(file));
+            depfile.render(&self.call.invocation.targets).into()
+        });
+        Finish { depfile, stderr: variant.stderr, ..self.call.hand_over(object) }
+    }
+
+    /// Keeps and replays another machine's result.
+    pub fn adopt(&self, Shared { variant, object }: Shared) -> Finish {
+        if self.call.store().is_writable {
+            Manifest::add(self.command.key(), variant.clone(), &object, self.call.store());
+        }
+        self.replay(variant, object)
     }
 
     pub fn circumstances(&self) -> Circumstances<'_> {
@@ -203,7 +217,7 @@ impl Unit {
     }
 
     fn store(&self, key: Key, compiled: &Compiled) -> Result<(), Reason> {
-        let Call { state, invocation, began } = &*self.call;
+        let Call { state, invocation, began, farm } = &*self.call;
         let (job, checkout) = (&self.job, &self.checkout);
         if !self.call.store().is_writable {
             return Err(Reason::new("read-only"));
@@ -244,6 +258,9 @@ impl Unit {
             milliseconds: compiled.time.as_millis() as u64,
             shards: compiled.method.shard_codes(),
         };
+        if let Some(farm) = farm.as_ref().filter(|farm| farm.is_writable()) {
+            sharing::publish(self, farm, variant.clone(), object.clone());
+        }
         Manifest::add(key, variant, &object, self.call.store());
         Ok(())
     }

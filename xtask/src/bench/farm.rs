@@ -42,6 +42,7 @@ pub fn run(binary: &Path) -> Result<()> {
         ("unchanged", farm.url(), false),
         ("a function edited", farm.url(), true),
         ("unchanged, 20 ms away", far.url(), false),
+        ("a function edited, 20 ms away", far.url(), true),
     ];
     for (work, url, is_edited) in rows {
         let (mut times, mut counts) = (Vec::new(), Value::Null);
