@@ -10,8 +10,8 @@ use super::names::Names;
 use super::roles::{Role, Travel};
 use super::symbols::{Id, Symbols};
 
-/// About 0.2 s of compiling: a quarter of SQLite's front end.
-const C_SHARD: u64 = 4_000;
+/// About 0.3 s of compiling, of which starting the compiler takes 0.02 s.
+const C_SHARD: u64 = 6_000;
 /// C++ repeats more inline functions in each shard, and its front end hides more.
 const CXX_SHARD: u64 = 20_000;
 /// Inlining a larger function saves a call that hardly counts, and makes a shard that is slow.

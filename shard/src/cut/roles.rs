@@ -154,7 +154,11 @@ impl Foresight<'_> {
             let is_last_call = is_owned && self.has_one_call(used_id);
             if kind == Use::Call && (used.is_inlined || is_last_call) {
                 uses_lines |= used.uses_lines;
-                size = size.saturating_add(used.size).saturating_sub(size::CALL + 1);
+                // A large function that is forced into several callers is a template, and their
+                // constant arguments remove much of it.
+                let is_template = used.size > INLINED_WITH_KEYWORD && !self.has_one_call(used_id);
+                let kept = if is_template { used.size / 3 * 2 } else { used.size };
+                size = size.saturating_add(kept).saturating_sub(size::CALL + 1);
                 if is_last_call && used.travel != Travel::Copied {
                     owned = owned.saturating_sub(used.size);
                 }
