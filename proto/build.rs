@@ -10,10 +10,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     fs::write(out_dir.join("descriptors.bin"), descriptors.encode_to_vec())?;
 
     let mut builder = tonic_prost_build::configure().bytes(".").btree_map(".");
-    builder = builder.enum_attribute(
-        ".phid.v1.CompileRequest.part",
-        r#"#[allow(clippy::large_enum_variant, reason = "a call has a handful")]"#,
-    );
     // These are also the JSON of `--report`, `phid stats` and `phid explain`. The defaults let
     // a statistics file outlive the addition of a field.
     for message in [

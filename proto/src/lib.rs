@@ -19,6 +19,7 @@ pub use explanation::{MAX_TEXT_BYTES, printable};
 pub use home::Home;
 pub use transport::{Credentials, TransportError, parse_address, root_cause};
 
+#[allow(clippy::large_enum_variant, reason = "a stream has one header, and it is not kept")]
 pub mod v1 {
     tonic::include_proto!("phid.v1");
 }

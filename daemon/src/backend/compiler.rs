@@ -178,6 +178,7 @@ mod tests {
             compiler_identity: [0; 32],
             arguments: Vec::new(),
             shard_size: None,
+            farm: None,
             mode: Mode::Use,
         };
         Compiler::new(&request).ok().unwrap()
@@ -199,7 +200,8 @@ mod tests {
         }
 
         let (old, new) = (compiler(folder.path(), "cat"), compiler(folder.path(), "cat; echo"));
-        assert_ne!(old.hasher.finalize(), new.hasher.finalize());
+        let shard = &phid_shard::cut(b"", None).unwrap().shards[0];
+        assert_ne!(old.keys(shard).0, new.keys(shard).0);
         assert!(old.compile(Vec::new()).await.is_err());
     }
 }

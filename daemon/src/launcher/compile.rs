@@ -127,7 +127,8 @@ async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compil
         compiler_identity: unit.compiler.digest(),
         arguments: unit.job.back_end_arguments(),
         shard_size: invocation.shard_size,
-        farm: unit.call.farm.clone(),
+        // A new compiler must not publish under the identity of the old.
+        farm: unit.call.farm.clone().filter(|_| unit.compiler.watchlist.holds()),
         mode: match invocation.mode() {
             Mode::Unspecified => backend::Mode::Use,
             Mode::Recache => backend::Mode::Recache,
