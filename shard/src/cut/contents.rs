@@ -42,15 +42,14 @@ pub fn gather(
     symbols: &Symbols,
     roles: &[Role],
     names: &Names,
-    homes: Vec<Home>,
+    mut homes: Vec<Home>,
     debug: Option<&DebugInfo>,
 ) -> Vec<Contents> {
     let gather = |home: Home| {
         let mut forms = close(symbols, roles, &home.members);
-        if home.members.iter().any(|&id| symbols.all[id].is_function()) {
-            for &id in debug.iter().flat_map(|debug| &debug.file_statics) {
-                forms.entry(id).or_insert(Form::Declaration);
-            }
+        // For `'file.c'::name`, gdb looks in whichever of the file's units it likes.
+        for &id in debug.iter().flat_map(|debug| &debug.file_statics) {
+            forms.entry(id).or_insert(Form::Declaration);
         }
         let mut held: Vec<(Id, Form)> = forms.into_iter().collect();
         // clang writes a static function after its first use, so text order shifts at an edit.
@@ -61,11 +60,11 @@ pub fn gather(
         });
         Contents { symbols: held, weight: home.weight, has_remainder: false }
     };
-    let mut shards: Vec<Contents> = homes.into_par_iter().map(gather).collect();
     // The remainder of the debug information changes with nearly every line that moves.
-    if debug.is_some() || shards.is_empty() {
-        shards.push(Contents::default());
+    if debug.is_some() || homes.is_empty() {
+        homes.push(Home::default());
     }
+    let mut shards: Vec<Contents> = homes.into_par_iter().map(gather).collect();
     shards.last_mut().expect("there is one").has_remainder = true;
     shards
 }
