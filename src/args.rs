@@ -27,7 +27,7 @@ pub enum Command {
     Serve(Serve),
     /// Start the daemon in the background
     Start,
-    /// Stop the daemon, once its requests are done and its cache is on disk
+    /// Stop the daemon, once its requests and uploads are done and its cache is on disk
     Stop,
     /// Describe the daemon; fails if none is running
     Status,
@@ -122,9 +122,12 @@ pub struct Why {
 
 #[derive(Args)]
 pub struct Serve {
-    /// Also listen on this loopback address, such as 127.0.0.1:7443
-    #[arg(long, value_name = "ADDRESS")]
+    /// Also serve gRPC over TCP; any address but loopback needs TLS and authentication
+    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, default_missing_value = "127.0.0.1:7443")]
     pub listen: Option<SocketAddr>,
+    /// Serve /metrics, /healthz and /readyz over HTTP, under the same rules
+    #[arg(long, value_name = "ADDRESS")]
+    pub metrics: Option<SocketAddr>,
     /// Exit when idle or outdated, as a daemon that a client started does
     #[arg(long, hide = true)]
     pub on_demand: bool,

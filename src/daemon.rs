@@ -1,4 +1,4 @@
-//! The commands that run, inspect and manage the daemon.
+//! The commands that inspect and manage the daemon.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -7,38 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use phid_client::{
-    CacheChange, CacheUsage, Client, Config, FarmStatistics, LauncherStatistics, LayerCounts,
+    CacheChange, CacheUsage, Client, FarmStatistics, LauncherStatistics, LayerCounts,
 };
 use serde_json::json;
 
-use crate::args::{CacheAction, Serve, Stats};
+use crate::args::{CacheAction, Stats};
 use crate::lists::table;
-
-pub fn options(config: &Config) -> phid_daemon::Options {
-    phid_daemon::Options {
-        dir: config.dir.clone(),
-        listen: None,
-        cache: phid_cache::Limits {
-            memory_bytes: config.cache_memory,
-            disk_bytes: config.cache_size,
-        },
-        request_memory: config.request_memory,
-        backend_jobs: config.backend_jobs,
-        farm: config.farm_settings(),
-        on_demand: None,
-    }
-}
-
-pub async fn serve(args: Serve, config: Config) -> Result<()> {
-    let log = tracing_subscriber::fmt().with_writer(io::stderr);
-    log.with_target(false).log_internal_errors(false).init();
-    let options = phid_daemon::Options {
-        listen: args.listen,
-        on_demand: args.on_demand.then_some(config.idle_timeout),
-        ..options(&config)
-    };
-    Ok(phid_daemon::serve(options).await?)
-}
 
 pub async fn start(client: Client) -> Result<()> {
     client.connect().await?;
@@ -60,7 +34,7 @@ pub async fn status(client: Client) -> Result<ExitCode> {
     let config = client.config();
     let uptime = humantime::format_duration(Duration::from_secs(status.uptime_seconds));
     let mut rows = vec![
-        row("status", "running"),
+        row("status", if status.stopping { "stopping" } else { "running" }),
         match &config.server {
             Some(server) => row("server", server),
             None => row("folder", config.dir.display()),

@@ -9,6 +9,7 @@ mod messages;
 mod opt;
 mod plan;
 mod request;
+mod serve;
 mod why;
 
 use std::process::ExitCode;
@@ -47,7 +48,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Explain(args) => return block_on(explain::run(args, client()?)),
         Command::Status => return block_on(daemon::status(client()?)),
         Command::Cache(action) => return block_on(daemon::cache(action, client()?)),
-        Command::Serve(args) => block_on(daemon::serve(args, load_config()?))?,
+        Command::Serve(args) => block_on(serve::run(args, load_config()?))?,
         Command::Start => block_on(daemon::start(client()?))?,
         Command::Stop => block_on(daemon::stop(client()?))?,
         Command::Stats(args) => block_on(daemon::stats(args, client()?))?,

@@ -7,7 +7,7 @@ use phid_passes::Pipeline;
 use phid_passes::cost::Target;
 
 use crate::args::Work;
-use crate::{daemon, messages};
+use crate::{messages, serve};
 
 /// Checks the names here, so that a typo is reported once and starts no daemon.
 pub fn options(args: &Work, layers: Option<&[Layer]>) -> Result<Options> {
@@ -30,7 +30,7 @@ pub async fn connect(client: &Client) -> Result<()> {
         Err(error @ Error::Start(..)) => {
             let error = anyhow::Error::from(error);
             messages::warning(format_args!("{error:#}; working without the cache"));
-            let stream = phid_daemon::serve_embedded(daemon::options(client.config()))?;
+            let stream = phid_daemon::serve_embedded(serve::options(client.config()))?;
             client.connect_over(stream).await;
             Ok(())
         }

@@ -1,5 +1,7 @@
 //! Calls to the `Admin` service.
 
+use std::time::Duration;
+
 use phid_proto::v1::admin_client::AdminClient;
 use phid_proto::v1::{self, CacheChange, CacheVerification, DaemonStatus, Statistics};
 use tonic::Response;
@@ -14,14 +16,30 @@ impl Client {
         Ok(self.call_if_running(call).await?.map(Response::into_inner))
     }
 
-    /// Stops the daemon and waits until its cache is on disk. Tells whether one was running.
+    /// Stops the daemon and waits for its cache and its uploads. Tells whether one was running.
     pub async fn stop(&self) -> Result<bool, Error> {
         self.disconnect().await;
         let call = |channel| async { AdminClient::new(channel).stop(v1::StopRequest {}).await };
         let was_running = self.call_if_running(call).await?.is_some();
-        let exited = launch::wait_for_exit(&self.home()).await;
-        exited.map_err(|error| self.unreachable(&error))?;
+        if self.is_local() {
+            let exited = launch::wait_for_exit(&self.home()).await;
+            exited.map_err(|error| self.unreachable(&error))?;
+        } else {
+            self.wait_for_remote_exit().await;
+        }
         Ok(was_running)
+    }
+
+    /// A daemon answers until it has written everything out. A successor is not `stopping`.
+    async fn wait_for_remote_exit(&self) {
+        let Ok(channel) = self.channel().await else { return };
+        let mut admin = AdminClient::new(channel);
+        while (admin.get_status(v1::GetStatusRequest {}).await)
+            .is_ok_and(|it| it.get_ref().stopping)
+        {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        self.disconnect().await;
     }
 
     /// The totals so far. With `zero`, they then start again.

@@ -1,28 +1,37 @@
 //! Settings, from `PHID_*` variables over a TOML file over the defaults.
 
 mod farm;
+mod secret;
+mod server;
+mod value;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
 use std::num::NonZeroU32;
-use std::path::{self, Path, PathBuf};
-use std::str::FromStr;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, io};
 
-use bytesize::ByteSize;
 use etcetera::BaseStrategy;
 use toml::Spanned;
+use tracing::level_filters::LevelFilter;
 
-pub use self::farm::{FarmConfig, Secret};
+pub use self::farm::FarmConfig;
+pub use self::secret::{Secret, Token};
+pub use self::server::{ListenConfig, LogFormat, RemoteConfig};
+use self::value::{Value, exact_size, exact_time};
 
 /// `docs/cli.md` describes each setting.
 #[derive(Clone, Debug)]
 pub struct Config {
     pub dir: PathBuf,
-    /// `grpc://HOST:PORT`. If set, no local daemon is used.
+    /// `grpc://HOST:PORT` or `grpcs://HOST:PORT`. If set, no local daemon is used.
     pub server: Option<String>,
+    pub remote: RemoteConfig,
+    pub listen: ListenConfig,
+    pub log_format: LogFormat,
+    pub log_level: LevelFilter,
     pub jobs: u32,
     pub cache_size: u64,
     pub cache_memory: u64,
@@ -100,7 +109,7 @@ const SETTINGS: &[Setting] = &[
     Setting {
         name: "idle_timeout",
         set: |config, value| value.duration().map(|time| config.idle_timeout = time),
-        get: |config| Some(humantime::Duration::from(config.idle_timeout).to_string().into()),
+        get: |config| Some(exact_time(config.idle_timeout)),
     },
     Setting {
         name: "llvm_dis",
@@ -140,10 +149,27 @@ const SETTINGS: &[Setting] = &[
         set: |config, value| value.parse("a number").map(|jobs| config.backend_jobs = jobs),
         get: |config| Some(config.backend_jobs.to_string().into()),
     },
+    Setting {
+        name: "log_format",
+        set: |config, value| value.parse("`text` or `json`").map(|it| config.log_format = it),
+        get: |config| Some(config.log_format.name().into()),
+    },
+    Setting {
+        name: "log_level",
+        set: |config, value| {
+            let level = value.parse("`off`, `error`, `warn`, `info` or `debug`");
+            level.map(|level| config.log_level = level)
+        },
+        get: |config| Some(config.log_level.to_string().into()),
+    },
 ];
 
 fn all_settings() -> impl Iterator<Item = &'static Setting> {
-    SETTINGS.iter().chain(farm::SETTINGS)
+    SETTINGS.iter().chain(network_settings())
+}
+
+fn network_settings() -> impl Iterator<Item = &'static Setting> {
+    server::SETTINGS.iter().chain(farm::SETTINGS)
 }
 
 impl Default for Config {
@@ -153,6 +179,10 @@ impl Default for Config {
         Self {
             dir: (user.as_ref()).map_or_else(homeless, |user| user.cache_dir().join("phid")),
             server: None,
+            remote: RemoteConfig::default(),
+            listen: ListenConfig::default(),
+            log_format: LogFormat::Text,
+            log_level: LevelFilter::INFO,
             jobs: 0,
             cache_size: 1 << 30,
             cache_memory: 256 << 20,
@@ -210,13 +240,13 @@ impl Config {
         })
     }
 
-    /// The environment in which a daemon loads these same settings. It gets no farm, since each
-    /// request names its own.
+    /// The environment in which a daemon loads these same settings. It gets no secrets: it has
+    /// no TCP port, and each request names its own farm.
     pub(crate) fn variables(&self) -> impl Iterator<Item = (String, OsString)> {
         let settings = SETTINGS.iter();
         settings
             .map(|setting| (setting.variable(), (setting.get)(self).unwrap_or_default()))
-            .chain(farm::SETTINGS.iter().map(|setting| (setting.variable(), OsString::new())))
+            .chain(network_settings().map(|setting| (setting.variable(), OsString::new())))
             .chain([("PHID_CONFIG".to_owned(), "/dev/null".into())])
     }
 
@@ -268,69 +298,6 @@ impl Setting {
     fn variable(&self) -> String {
         format!("PHID_{}", self.name.to_uppercase())
     }
-}
-
-/// A setting as the user wrote it.
-struct Value<'a> {
-    text: &'a OsStr,
-    /// What a relative path is relative to.
-    base: &'a Path,
-}
-
-impl Value<'_> {
-    fn parse<T: FromStr>(&self, expected: &str) -> Result<T, String> {
-        let value = self.text.to_str().and_then(|text| text.parse().ok());
-        value.ok_or_else(|| format!("expected {expected}, not `{}`", self.text.display()))
-    }
-
-    fn switch(&self) -> Result<bool, String> {
-        match self.text.to_str() {
-            Some("1") => Ok(true),
-            Some("0") => Ok(false),
-            _ => self.parse("`true`, `false`, `1` or `0`"),
-        }
-    }
-
-    fn size(&self) -> Result<u64, String> {
-        let size: ByteSize = self.parse("a size such as `500MB` or `2GiB`")?;
-        Ok(size.as_u64())
-    }
-
-    fn duration(&self) -> Result<Duration, String> {
-        let time: humantime::Duration = self.parse("a time such as `90s` or `10m`")?;
-        Ok(time.into())
-    }
-
-    fn address(&self) -> Result<String, String> {
-        let url = self.text.to_string_lossy();
-        phid_proto::parse_address(&url).map_err(|error| error.to_string())?;
-        Ok(url.into_owned())
-    }
-
-    fn path(&self) -> Result<PathBuf, String> {
-        let path = Path::new(self.text);
-        let path = match path.strip_prefix("~") {
-            Ok(rest) => env::home_dir().ok_or("there is no home folder")?.join(rest),
-            Err(_) => self.base.join(path),
-        };
-        path::absolute(path).map_err(|error| error.to_string())
-    }
-
-    /// A bare name is left for `PATH` to resolve.
-    fn program(&self) -> Result<PathBuf, String> {
-        match Path::new(self.text).components().count() {
-            1 => Ok(self.text.into()),
-            _ => self.path(),
-        }
-    }
-}
-
-/// Writes a size so that it reads back the same.
-fn exact_size(bytes: u64) -> OsString {
-    let units = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1_000_000, "MB")];
-    let unit = units.into_iter().find(|&(n, _)| bytes.is_multiple_of(n));
-    let (size, name) = unit.unwrap_or((1, ""));
-    format!("{}{name}", bytes / size).into()
 }
 
 impl Display for Source {

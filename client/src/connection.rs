@@ -5,17 +5,20 @@ use std::time::Duration;
 use std::{future, io};
 
 use hyper_util::rt::TokioIo;
-use phid_proto::{Credentials, Home, http2, root_cause};
+use phid_proto::{Home, http2, root_cause};
 use tokio::net::UnixStream;
 use tokio::sync::Mutex;
-use tonic::transport::{Channel, Endpoint};
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::{self, Endpoint};
 use tonic::{Code, Status};
 
+use crate::remote::{self, Headers, Retries};
 use crate::{Config, Error, launch};
 
 /// Enough to outlast a daemon that gives way and a successor that is killed.
-const ATTEMPTS: u32 = 3;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const ATTEMPTS: u32 = 3;
+
+pub(crate) type Channel = InterceptedService<transport::Channel, Headers>;
 
 /// A connection that is made when first needed, and that concurrent calls share.
 pub struct Client {
@@ -35,7 +38,7 @@ impl Client {
 
     /// Connects now, starting the local daemon if it is not running.
     pub async fn connect(&self) -> Result<(), Error> {
-        self.channel().await.map(drop)
+        self.within_timeout(self.channel()).await.map(drop)
     }
 
     /// Uses a connection that the caller has made to a daemon on this machine.
@@ -56,6 +59,9 @@ impl Client {
     where
         F: Future<Output = Result<T, Status>>,
     {
+        if !self.is_local() {
+            return self.within_timeout(self.call_remote(call)).await;
+        }
         let mut attempts = 0;
         loop {
             attempts += 1;
@@ -67,31 +73,65 @@ impl Client {
         }
     }
 
+    /// Also waits for a daemon that is busy or restarting.
+    async fn call_remote<T, F>(&self, call: impl Fn(Channel) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Status>>,
+    {
+        let mut retries = Retries::new();
+        loop {
+            let error = match self.channel().await {
+                Ok(channel) => match call(channel).await {
+                    Ok(answer) => return Ok(answer),
+                    Err(status) => {
+                        if is_lost(&status) {
+                            self.disconnect().await;
+                        }
+                        self.error_for(status)
+                    }
+                },
+                Err(error) => error,
+            };
+            let Some(pause) = retries.pause_after(&error) else { return Err(error) };
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn within_timeout<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let limit = self.config.remote.timeout;
+        if self.is_local() || limit.is_zero() {
+            return work.await;
+        }
+        tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+            let limit = humantime::format_duration(limit);
+            let message = format!("no answer within `server_timeout`, which is {limit}");
+            Err(Error::Refused(Status::deadline_exceeded(message)))
+        })
+    }
+
     /// Makes a call without starting a daemon. Returns `None` if there is none to answer.
     pub(crate) async fn call_if_running<T, F>(
         &self,
-        call: impl FnOnce(Channel) -> F,
+        call: impl Fn(Channel) -> F,
     ) -> Result<Option<T>, Error>
     where
         F: Future<Output = Result<T, Status>>,
     {
-        let channel = if self.is_local() {
-            match launch::connect(&self.home()) {
-                Ok(Some(stream)) => Self::channel_over(stream),
-                Ok(None) => return Ok(None),
-                Err(error) => return Err(self.unreachable(&error)),
-            }
-        } else {
-            self.channel().await?
+        if !self.is_local() {
+            return self.call(call).await.map(Some);
+        }
+        let channel = match launch::connect(&self.home()) {
+            Ok(Some(stream)) => Self::channel_over(stream),
+            Ok(None) => return Ok(None),
+            Err(error) => return Err(self.unreachable(&error)),
         };
         match call(channel).await {
             Ok(answer) => Ok(Some(answer)),
             // It was on its way out.
-            Err(status)
-                if is_lost(&status) && self.is_local() && self.home().connect().is_err() =>
-            {
-                Ok(None)
-            }
+            Err(status) if is_lost(&status) && self.home().connect().is_err() => Ok(None),
             Err(status) => Err(self.error_for(status)),
         }
     }
@@ -100,17 +140,15 @@ impl Client {
         *self.channel.lock().await = None;
     }
 
-    async fn channel(&self) -> Result<Channel, Error> {
+    pub(crate) async fn channel(&self) -> Result<Channel, Error> {
         let mut slot = self.channel.lock().await;
         if let Some(channel) = &*slot {
             return Ok(channel.clone());
         }
         let channel = match &self.config.server {
             Some(url) => {
-                let endpoint = Credentials::default().endpoint(url);
-                let endpoint = tune(endpoint.map_err(|error| self.unreachable(&error))?);
-                let connected = endpoint.connect_timeout(CONNECT_TIMEOUT).connect().await;
-                connected.map_err(|error| self.unreachable(&error))?
+                let connected = remote::connect(url, &self.config.remote).await;
+                connected.map_err(|error| self.unreachable(&*error))?
             }
             None => {
                 let stream = launch::connect_or_start(&self.config).await;
@@ -129,7 +167,7 @@ impl Client {
         });
         // Lazily, so that a daemon that dies during the handshake fails the call and is retried.
         let endpoint = tune(Endpoint::from_static("http://localhost"));
-        endpoint.connect_with_connector_lazy(connector)
+        Channel::new(endpoint.connect_with_connector_lazy(connector), Headers::default())
     }
 
     fn error_for(&self, status: Status) -> Error {
@@ -148,7 +186,7 @@ impl Client {
     }
 }
 
-fn tune(endpoint: Endpoint) -> Endpoint {
+pub(crate) fn tune(endpoint: Endpoint) -> Endpoint {
     endpoint
         .max_frame_size(http2::FRAME_BYTES)
         .initial_stream_window_size(http2::STREAM_WINDOW)

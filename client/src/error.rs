@@ -21,7 +21,7 @@ pub enum Error {
     Start(PathBuf, #[source] io::Error),
     #[error("cannot reach the daemon at {address}: {cause}")]
     Unreachable { address: String, cause: String },
-    /// The daemon answered with an error.
+    /// The daemon answered with an error, or `server_timeout` has passed.
     #[error("{}", .0.message())]
     Refused(Status),
 }

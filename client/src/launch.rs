@@ -43,7 +43,7 @@ pub async fn connect_or_start(config: &Config) -> io::Result<UnixStream> {
     home.create()?;
     let lock = File::create(home.start_lock())?;
     let mut daemon: Option<Daemon> = None;
-    poll(|| {
+    poll(PATIENCE, || {
         // The lock comes first, so that the daemon of its last holder is seen.
         let ours = daemon.is_some() || try_lock(&lock)?;
         if let Some(stream) = connect(&home)? {
@@ -64,7 +64,23 @@ pub async fn wait_for_exit(home: &Home) -> io::Result<()> {
     let Ok(lock) = File::open(home.daemon_lock()) else {
         return Ok(());
     };
-    poll(|| Ok((try_lock(&lock)? || home.connect().is_ok()).then_some(()))).await
+    wait_for_release(&lock, PATIENCE, || home.connect().is_ok()).await
+}
+
+/// A daemon touches its lock while its uploads make progress, which renews our `patience`.
+async fn wait_for_release(
+    lock: &File,
+    patience: Duration,
+    has_successor: impl Fn() -> bool,
+) -> io::Result<()> {
+    let touched = || lock.metadata()?.modified();
+    loop {
+        let before = touched()?;
+        match poll(patience, || Ok((try_lock(lock)? || has_successor()).then_some(()))).await {
+            Err(error) if error.kind() == ErrorKind::TimedOut && touched()? != before => {}
+            result => return result,
+        }
+    }
 }
 
 /// The identity of the binary that would be started, or 0 if there is none.
@@ -161,13 +177,42 @@ fn try_lock(file: &File) -> io::Result<bool> {
     }
 }
 
-async fn poll<T>(mut attempt: impl FnMut() -> io::Result<Option<T>>) -> io::Result<T> {
+async fn poll<T>(
+    patience: Duration,
+    mut attempt: impl FnMut() -> io::Result<Option<T>>,
+) -> io::Result<T> {
     let start = Instant::now();
-    while start.elapsed() < PATIENCE {
+    while start.elapsed() < patience {
         if let Some(done) = attempt()? {
             return Ok(done);
         }
         tokio::time::sleep((start.elapsed() / 8).min(Duration::from_millis(50))).await;
     }
     Err(ErrorKind::TimedOut.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::time::UNIX_EPOCH;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_wait_for_an_exit_outlasts_its_patience_only_while_the_lock_is_touched() {
+        const PATIENCE: Duration = Duration::from_millis(50);
+        let held = tempfile::NamedTempFile::new().unwrap();
+        held.as_file().lock().unwrap();
+        let lock = File::open(held.path()).unwrap();
+        let hung = wait_for_release(&lock, PATIENCE, || false).await;
+        assert_eq!(hung.unwrap_err().kind(), ErrorKind::TimedOut);
+
+        let (start, touches) = (Instant::now(), Cell::new(0));
+        let upload = || {
+            touches.set(touches.get() + 1);
+            held.as_file().set_modified(UNIX_EPOCH + Duration::from_secs(touches.get())).unwrap();
+            start.elapsed() > 4 * PATIENCE
+        };
+        wait_for_release(&lock, PATIENCE, upload).await.unwrap();
+    }
 }

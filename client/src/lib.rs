@@ -23,12 +23,15 @@ mod launcher;
 mod llvm;
 mod optimize;
 mod output;
+mod remote;
 mod request;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use config::{Config, ConfigError, FarmConfig, Secret, Source};
+pub use config::{
+    Config, ConfigError, FarmConfig, ListenConfig, LogFormat, RemoteConfig, Secret, Source, Token,
+};
 pub use connection::Client;
 pub use error::Error;
 pub use launcher::{CannotRun, Launch};

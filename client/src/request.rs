@@ -13,8 +13,8 @@ use phid_proto::v1::optimize_response::Part;
 use phid_proto::v1::optimizer_client::OptimizerClient;
 use phid_proto::v1::{FileRef, OptimizeHeader, OptimizeRequest};
 use tonic::Status;
-use tonic::transport::Channel;
 
+use crate::connection::Channel;
 use crate::input::Input;
 use crate::output::Output;
 use crate::{Client, Diagnostic, Error, ExplainOptions, Explanation, Options, Report, launch};

@@ -26,9 +26,10 @@ impl v1::admin_server::Admin for Admin {
             uptime_seconds: state.lifecycle.uptime().as_secs(),
             threads: state.scheduler.threads() as u32,
             active_requests: state.lifecycle.active_requests(),
-            listen: state.options.listen.map(|address| address.to_string()),
+            listen: state.options.network.listen.map(|address| address.to_string()),
             cache: Some(state.cache_usage()),
             farms: state.farms.status(),
+            stopping: state.lifecycle.is_stopping(),
         }))
     }
 
@@ -38,11 +39,12 @@ impl v1::admin_server::Admin for Admin {
     ) -> Answer<v1::Statistics> {
         let (state, zero) = (&self.state, request.get_ref().zero);
         if zero {
-            self.caller.require_owner("zeroing the statistics")?;
+            self.caller.require_admin("zeroing the statistics")?;
         }
-        let mut totals = if zero { state.statistics.take() } else { state.statistics.get() };
-        totals.launcher.get_or_insert_default().bypassed =
-            Home(state.options.dir.clone()).bypasses(zero);
+        let bypassed = Home(state.options.dir.clone()).bypasses(zero);
+        let mut totals =
+            if zero { state.statistics.take(&bypassed) } else { state.statistics.get() };
+        totals.launcher.get_or_insert_default().bypassed = bypassed;
         Ok(Response::new(totals))
     }
 
@@ -75,7 +77,7 @@ impl v1::admin_server::Admin for Admin {
     }
 
     async fn stop(&self, _: Request<v1::StopRequest>) -> Answer<v1::StopResponse> {
-        self.caller.require_owner("stopping the daemon")?;
+        self.caller.require_admin("stopping the daemon")?;
         self.state.lifecycle.stop("asked to");
         Ok(Response::new(v1::StopResponse {}))
     }
@@ -88,7 +90,7 @@ impl Admin {
         action: &str,
         work: fn(&State) -> io::Result<T>,
     ) -> Answer<T> {
-        self.caller.require_owner(action)?;
+        self.caller.require_admin(action)?;
         let _active = self.state.lifecycle.begin_request()?;
         if let Some(problem) = &self.state.disk_problem {
             return Err(Status::failed_precondition(problem));

@@ -12,7 +12,10 @@ mod farm;
 mod files;
 mod launcher;
 mod lifecycle;
+mod metrics;
+mod network;
 mod optimizer;
+mod rpc;
 mod scheduler;
 mod server;
 mod sharing;
@@ -20,18 +23,18 @@ mod state;
 mod statistics;
 mod task;
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use network::{Network, Security, SecurityError};
+pub use rpc::REQUEST_LOG;
 pub use server::{Error, serve, serve_embedded};
 
 #[derive(Clone)]
 pub struct Options {
     /// The folder for the socket and the cache.
     pub dir: PathBuf,
-    /// A loopback address to listen on as well.
-    pub listen: Option<SocketAddr>,
+    pub network: Network,
     pub cache: phid_cache::Limits,
     /// The memory that running requests may use together.
     pub request_memory: u64,

@@ -65,7 +65,7 @@ impl Lifecycle {
     }
 
     pub fn begin_request(&self) -> Result<Active, Status> {
-        if *self.stopping.borrow() {
+        if self.is_stopping() {
             return Err(Status::unavailable("the daemon is stopping"));
         }
         self.usage.send_modify(|usage| usage.requests += 1);
@@ -102,6 +102,10 @@ impl Lifecycle {
         if let Some(socket) = self.socket.as_ref().filter(|socket| socket.is_in_place()) {
             let _ = fs::remove_file(&socket.path);
         }
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        *self.stopping.borrow()
     }
 
     pub async fn stopping(&self) {

@@ -9,6 +9,7 @@ use phid_proto::check_length;
 use phid_proto::v1::optimize_request::Part as RequestPart;
 use phid_proto::v1::optimize_response::Part;
 use phid_proto::v1::{self, OptimizeHeader, OptimizeRequest, OptimizeResponse};
+use prost::Message;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::buffers::Buffer;
@@ -23,6 +24,8 @@ const STALL: Duration = Duration::from_secs(60);
 const ASSUMED_BYTES: u64 = 32 << 20;
 /// Explaining holds each function twice over, line by line, and so counts as a larger module.
 const EXPLAIN_WEIGHT: u64 = 2;
+/// Each pass that is named is run, and a function's passes cannot be cancelled.
+const OPTIONS_BYTES: usize = 4 << 10;
 
 type Answer = BoxStream<'static, Result<OptimizeResponse, Status>>;
 
@@ -68,6 +71,9 @@ impl Optimizer {
         explains: bool,
     ) -> Result<Response<Answer>, Status> {
         let active = self.state.lifecycle.begin_request()?;
+        let scheduler = &self.state.scheduler;
+        let is_remote = self.caller != Caller::Owner;
+        let place = is_remote.then(|| scheduler.queue_network_request()).transpose()?;
         let Some(RequestPart::Header(header)) = next_part(&mut parts).await? else {
             return Err(Status::invalid_argument("a header must come first"));
         };
@@ -81,9 +87,9 @@ impl Optimizer {
         let shares = !explains && settings.caches_results();
         let farm = shares.then(|| self.state.farm(header.farm.as_ref())).flatten();
 
-        let scheduler = &self.state.scheduler;
         let stated = header.input_bytes;
         let weight = if explains { EXPLAIN_WEIGHT } else { 1 };
+        self.check_size(stated.unwrap_or(0), weight)?;
         let mut reservation = scheduler.reserve(weight * stated.unwrap_or(ASSUMED_BYTES)).await;
         let input = match (header.input_file, stated) {
             (Some(file), Some(len)) => Input::File(file, len),
@@ -115,7 +121,7 @@ impl Optimizer {
         }
         let state = Arc::clone(&self.state);
         // The work and then the answer hold these, since either can outlive this future.
-        let held = (active, reservation);
+        let held = (active, place, reservation);
         let work = move || (task.run(&state), held);
         let (outcome, held) = scheduler.run(options.jobs as usize, work).await?;
 
@@ -146,7 +152,21 @@ impl Optimizer {
         if self.caller == Caller::Owner {
             self.state.give_way_to(header.client_build)?;
         }
-        Ok(check_length(header.input_bytes.unwrap_or(0))?)
+        if header.options.as_ref().is_some_and(|options| options.encoded_len() > OPTIONS_BYTES) {
+            return Err(Status::invalid_argument("the options are too long"));
+        }
+        Ok(())
+    }
+
+    /// Only the owner may exceed the budget, which could get a shared daemon killed.
+    fn check_size(&self, module_bytes: u64, weight: u64) -> Result<(), Status> {
+        check_length(module_bytes)?;
+        if self.caller != Caller::Owner && !self.state.scheduler.fits_budget(weight * module_bytes)
+        {
+            let message = "the module is too large for the daemon's `request_memory`";
+            return Err(Status::out_of_range(message));
+        }
+        Ok(())
     }
 
     async fn receive(
@@ -169,7 +189,7 @@ impl Optimizer {
             if stated.is_some_and(|stated| len > stated) {
                 return Err(misstated());
             }
-            check_length(len)?;
+            self.check_size(len, weight)?;
             self.state.scheduler.extend(reservation, weight * len)?;
             module.append(&chunk).map_err(no_memory)?;
         }

@@ -26,15 +26,24 @@ pub struct Scheduler {
     turns: Semaphore,
     memory: Arc<Semaphore>,
     memory_units: u32,
+    /// Local requests need no place: a build's own `-j` bounds them, and they must not fail.
+    network_places: Arc<Semaphore>,
+    network_limit: usize,
+    /// Each request that waits holds a clone.
+    waiting: Arc<()>,
 }
+
+/// A place in the queue of network requests, held until dropped.
+pub type Place = OwnedSemaphorePermit;
 
 /// A share of the memory budget, held until dropped.
 pub struct Reservation(OwnedSemaphorePermit);
 
 impl Scheduler {
-    pub fn new(memory_bytes: u64) -> Result<Self, ThreadPoolBuildError> {
+    pub fn new(memory_bytes: u64, network_limit: usize) -> Result<Self, ThreadPoolBuildError> {
         let threads = thread::available_parallelism().map_or(1, NonZero::get);
         let memory_units = (memory_bytes / UNIT).clamp(1, u32::MAX.into()) as u32;
+        let network_limit = network_limit.min(Semaphore::MAX_PERMITS);
         Ok(Self {
             threads,
             shared: new_pool(threads)?,
@@ -42,6 +51,9 @@ impl Scheduler {
             turns: Semaphore::new(2 * threads),
             memory: Arc::new(Semaphore::new(memory_units as usize)),
             memory_units,
+            network_places: Arc::new(Semaphore::new(network_limit)),
+            network_limit,
+            waiting: Arc::default(),
         })
     }
 
@@ -49,8 +61,34 @@ impl Scheduler {
         self.threads
     }
 
+    pub fn waiting(&self) -> usize {
+        Arc::strong_count(&self.waiting) - 1
+    }
+
+    /// The places that are taken, and all.
+    pub fn network_queue(&self) -> (u64, u64) {
+        let taken = self.network_limit - self.network_places.available_permits();
+        (taken as u64, self.network_limit as u64)
+    }
+
+    /// The bytes that are reserved, and the budget.
+    pub fn memory(&self) -> (u64, u64) {
+        let all = u64::from(self.memory_units);
+        ((all - self.memory.available_permits() as u64) * UNIT, all * UNIT)
+    }
+
+    pub fn queue_network_request(&self) -> Result<Place, Status> {
+        let place = Arc::clone(&self.network_places).try_acquire_owned();
+        place.map_err(|_| Status::resource_exhausted("the daemon's queue is full"))
+    }
+
+    pub fn fits_budget(&self, module_bytes: u64) -> bool {
+        module_bytes * FOOTPRINT <= self.memory().1
+    }
+
     /// Waits, in order of arrival, for room for a module. One that exceeds the budget runs alone.
     pub async fn reserve(&self, module_bytes: u64) -> Reservation {
+        let _waiting = Arc::clone(&self.waiting);
         let permit = Arc::clone(&self.memory).acquire_many_owned(self.units(module_bytes));
         Reservation(permit.await.expect("the semaphore is never closed"))
     }
@@ -74,7 +112,9 @@ impl Scheduler {
         jobs: usize,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Status> {
+        let waiting = Arc::clone(&self.waiting);
         let _turn = self.turns.acquire().await;
+        drop(waiting);
         let is_narrow = (1..self.threads).contains(&jobs);
         let pool = if is_narrow { self.narrow_pool(jobs)? } else { Arc::clone(&self.shared) };
         let (sender, receiver) = oneshot::channel();
@@ -119,7 +159,7 @@ mod tests {
 
     #[tokio::test]
     async fn requests_wait_for_memory_and_an_outsize_one_runs_alone() {
-        let scheduler = Scheduler::new(100 << 20).unwrap();
+        let scheduler = Scheduler::new(100 << 20, 1).unwrap();
         let mut first = scheduler.reserve(20 << 20).await;
         assert!(scheduler.reserve(20 << 20).now_or_never().is_none());
         let small = scheduler.reserve(1 << 20).await;
@@ -131,7 +171,7 @@ mod tests {
 
     #[tokio::test]
     async fn jobs_limits_the_threads_and_a_panic_fails_only_its_request() {
-        let scheduler = Scheduler::new(UNIT).unwrap();
+        let scheduler = Scheduler::new(UNIT, 1).unwrap();
         let crash = scheduler.run(1, || panic!("on purpose")).await;
         assert_eq!(crash.unwrap_err().code(), tonic::Code::Internal);
         for (jobs, threads) in [(1, 1), (0, scheduler.threads), (9999, scheduler.threads)] {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use phid_cache::Cache;
 use phid_proto::v1;
+use rayon::ThreadPoolBuildError;
 use tonic::Status;
 
 use crate::Options;
@@ -12,6 +13,7 @@ use crate::buffers::Buffers;
 use crate::farm::{Farm, Farms};
 use crate::launcher::Contents;
 use crate::lifecycle::Lifecycle;
+use crate::metrics::Metrics;
 use crate::scheduler::Scheduler;
 use crate::statistics::Statistics;
 
@@ -27,9 +29,33 @@ pub struct State {
     pub buffers: Buffers,
     pub contents: Contents,
     pub lifecycle: Lifecycle,
+    pub metrics: Metrics,
 }
 
 impl State {
+    pub fn new(
+        options: Options,
+        cache: Cache,
+        disk_problem: Option<String>,
+        statistics: Statistics,
+        lifecycle: Lifecycle,
+    ) -> Result<Arc<Self>, ThreadPoolBuildError> {
+        let statistics = Arc::new(statistics);
+        Ok(Arc::new(Self {
+            scheduler: Scheduler::new(options.request_memory, options.network.max_requests)?,
+            jobs: Jobs::new(options.backend_jobs),
+            options,
+            cache,
+            disk_problem,
+            farms: Farms::new(Arc::clone(&statistics)),
+            statistics,
+            buffers: Buffers::default(),
+            contents: Contents::default(),
+            lifecycle,
+            metrics: Metrics::default(),
+        }))
+    }
+
     /// Stops a daemon that a client started, if this client would start a newer one.
     pub fn give_way_to(&self, client_build: u64) -> Result<(), Status> {
         if self.options.on_demand.is_some() && self.lifecycle.is_older_than(client_build) {
@@ -58,21 +84,33 @@ impl State {
     }
 }
 
-/// Who is at the other end of a listener's connections.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Who makes a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
     /// The user who runs the daemon, on its Unix socket.
     Owner,
-    /// Anyone who can reach its TCP port.
-    Network,
+    /// Over TCP, with an admin's token.
+    Admin,
+    /// Over TCP, with whatever the daemon asks of its clients.
+    Client,
 }
 
 impl Caller {
+    /// For anything that names a path, a program or a host.
     pub fn require_owner(self, action: &str) -> Result<(), Status> {
         match self {
             Self::Owner => Ok(()),
-            Self::Network => Err(Status::permission_denied(format!(
+            Self::Admin | Self::Client => Err(Status::permission_denied(format!(
                 "{action} is allowed only on the daemon's Unix socket, not over TCP"
+            ))),
+        }
+    }
+
+    pub fn require_admin(self, action: &str) -> Result<(), Status> {
+        match self {
+            Self::Owner | Self::Admin => Ok(()),
+            Self::Client => Err(Status::permission_denied(format!(
+                "{action} is allowed only on the daemon's Unix socket, or with an admin's token"
             ))),
         }
     }

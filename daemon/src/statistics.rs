@@ -1,5 +1,6 @@
 //! Totals over all requests, kept in a file between daemons.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::{fs, mem};
 
@@ -17,6 +18,8 @@ pub struct Statistics {
 struct Totals {
     value: v1::Statistics,
     unsaved: bool,
+    /// This process's share, which is never zeroed: a metric may not go down.
+    since_start: v1::Statistics,
 }
 
 impl Statistics {
@@ -27,42 +30,52 @@ impl Statistics {
             path: Some(path),
             totals: Mutex::new(Totals {
                 value: serde_json::from_slice(&json).unwrap_or_default(),
-                unsaved: false,
+                ..Totals::default()
             }),
         }
     }
 
     /// Counts a request, which failed if it has no counts.
     pub fn record(&self, counts: Option<&v1::Counts>) {
-        let mut totals = self.totals.lock();
-        totals.unsaved = true;
-        totals.value.requests += 1;
-        match counts {
-            Some(counts) => *totals.value.counts.get_or_insert_default() += counts,
-            None => totals.value.failures += 1,
-        }
+        self.update(|totals| {
+            totals.requests += 1;
+            match counts {
+                Some(counts) => *totals.counts.get_or_insert_default() += counts,
+                None => totals.failures += 1,
+            }
+        });
     }
 
-    pub fn record_compile(&self, count: impl FnOnce(&mut v1::LauncherStatistics)) {
+    pub fn record_compile(&self, count: impl Fn(&mut v1::LauncherStatistics)) {
         self.update(|totals| count(totals.launcher.get_or_insert_default()));
     }
 
-    pub fn record_farm(&self, count: impl FnOnce(&mut v1::FarmStatistics)) {
+    pub fn record_farm(&self, count: impl Fn(&mut v1::FarmStatistics)) {
         self.update(|totals| count(totals.farm.get_or_insert_default()));
     }
 
-    fn update(&self, change: impl FnOnce(&mut v1::Statistics)) {
+    fn update(&self, change: impl Fn(&mut v1::Statistics)) {
         let mut totals = self.totals.lock();
         totals.unsaved = true;
         change(&mut totals.value);
+        change(&mut totals.since_start);
     }
 
     pub fn get(&self) -> v1::Statistics {
         self.totals.lock().value.clone()
     }
 
-    pub fn take(&self) -> v1::Statistics {
+    pub fn since_start(&self) -> v1::Statistics {
+        self.totals.lock().since_start.clone()
+    }
+
+    /// Zeroes the totals. Clients count `bypassed` elsewhere, and those have just been zeroed too.
+    pub fn take(&self, bypassed: &BTreeMap<String, u64>) -> v1::Statistics {
         let mut totals = self.totals.lock();
+        let kept = &mut totals.since_start.launcher.get_or_insert_default().bypassed;
+        for (reason, count) in bypassed {
+            *kept.entry(reason.clone()).or_default() += count;
+        }
         totals.unsaved = true;
         mem::take(&mut totals.value)
     }

@@ -230,7 +230,8 @@ impl From<engine::Error> for Failure {
             engine::Error::Limit(at) => in_module(Code::OutOfRange, at),
             engine::Error::Panic { pass, function, message } => {
                 let message = format!("phid crashed in `{pass}` on `{function}`: {message}");
-                error!("{message}");
+                // As a field, which is escaped: the function's name is the client's text.
+                error!(cause = message, "a request crashed");
                 Self::Other(Status::internal(message))
             }
             engine::Error::Cancelled => Self::Other(Status::cancelled("the client went away")),

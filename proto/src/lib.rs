@@ -47,7 +47,7 @@ impl From<TooLarge> for tonic::Status {
 /// The size of the pieces in which modules are streamed.
 pub const CHUNK_BYTES: usize = 256 << 10;
 
-/// HTTP/2 settings for both ends.
+/// HTTP/2 settings for clients, and for the daemon's Unix socket.
 pub mod http2 {
     /// A whole chunk fits in one frame.
     pub const FRAME_BYTES: u32 = 2 * super::CHUNK_BYTES as u32;

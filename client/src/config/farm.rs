@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fmt::{self, Debug};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,7 +9,9 @@ use phid_proto::bytes_of;
 use phid_proto::v1::FarmSettings;
 use tonic::metadata::{AsciiMetadataKey, AsciiMetadataValue};
 
-use super::{Config, Setting, Value};
+use super::secret::{HIDDEN, Secret};
+use super::value::{Value, exact_time};
+use super::{Config, Setting};
 
 /// `docs/farm.md` describes each setting.
 #[derive(Clone, Debug)]
@@ -27,12 +28,6 @@ pub struct FarmConfig {
     pub key: Option<PathBuf>,
     pub wait: Duration,
 }
-
-/// Text that is never printed.
-#[derive(Clone)]
-pub struct Secret(pub String);
-
-pub(super) const HIDDEN: &str = "(hidden)";
 
 pub(super) const SETTINGS: &[Setting] = &[
     Setting {
@@ -88,7 +83,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     Setting {
         name: "farm_wait",
         set: |config, value| value.duration().map(|time| config.farm.wait = time),
-        get: |config| Some(humantime::Duration::from(config.farm.wait).to_string().into()),
+        get: |config| Some(exact_time(config.farm.wait)),
     },
 ];
 
@@ -133,27 +128,8 @@ impl Config {
     }
 }
 
-impl Secret {
-    /// As the value of an `authorization` header.
-    pub fn bearer(&self) -> String {
-        format!("Bearer {}", self.0)
-    }
-}
-
-impl Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(HIDDEN)
-    }
-}
-
-/// None of these repeats the value in its error.
+/// Neither repeats the value in its error.
 impl Value<'_> {
-    pub(super) fn secret(&self) -> Result<Secret, String> {
-        let text = self.text.to_str().map(str::trim);
-        let text = text.filter(|text| text.parse::<AsciiMetadataValue>().is_ok());
-        text.map(|text| Secret(text.to_owned())).ok_or_else(|| "expected one line of text".into())
-    }
-
     fn pairs(&self) -> Result<BTreeMap<String, String>, String> {
         let pair = |pair: &str| {
             let (name, value) = pair.split_once('=')?;

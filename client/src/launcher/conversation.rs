@@ -18,11 +18,11 @@ use phid_proto::v1::{CompileRequest, CompileStep, Finish, Invocation};
 use phid_proto::{bytes_of, path_of};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::{task, time};
-use tonic::transport::Channel;
 use tonic::{Code, Status, Streaming};
 
 use super::compiler::Compiler;
 use super::{Bypass, process};
+use crate::connection::Channel;
 use crate::output::Output;
 use crate::request::refer_to;
 use crate::{Client, Error, Location, Options, launch};

@@ -37,6 +37,10 @@ impl Jobs {
         self.limit
     }
 
+    pub fn running(&self) -> usize {
+        self.limit - self.turns.available_permits()
+    }
+
     /// Runs `work` in its turn, or waits for the work that is under way for the same key.
     pub(super) async fn run(
         &self,

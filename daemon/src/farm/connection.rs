@@ -114,7 +114,7 @@ impl Connection {
         self.0.health.lock().problem.as_ref().map(|(_, problem)| problem.clone())
     }
 
-    pub fn count(&self, count: impl FnOnce(&mut FarmStatistics)) {
+    pub fn count(&self, count: impl Fn(&mut FarmStatistics)) {
         self.0.statistics.record_farm(count);
     }
 
