@@ -1,0 +1,18 @@
+#!/bin/sh
+# Makes a self-signed certificate for the host names, a clients' token and an admin's token.
+set -euC
+[ $# -ge 2 ] || { echo "usage: $0 FOLDER HOST..." >&2; exit 2; }
+folder=$1
+shift
+names=$(printf 'DNS:%s,' "$@")IP:127.0.0.1
+
+# The folder keeps others out. The files are readable, since a container mounts them as they are.
+mkdir -p "$folder"
+chmod 700 "$folder"
+cd "$folder"
+umask 022
+openssl rand -hex 32 >token
+openssl rand -hex 32 >admin-token
+openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 >tls.key
+openssl req -x509 -key tls.key -days 365 -subj /CN=phid \
+    -addext "subjectAltName=$names" -addext basicConstraints=critical,CA:FALSE >tls.crt
