@@ -18,6 +18,7 @@ use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 
 use crate::sandbox::{EXAMPLE, Expect, PHID, Sandbox, chain, large_module};
+use crate::shared::output;
 
 async fn connect(url: String) -> Channel {
     Endpoint::new(url).unwrap().connect().await.unwrap()
@@ -26,14 +27,7 @@ async fn connect(url: String) -> Channel {
 async fn optimize(channel: &Channel, parts: Vec<Part>) -> Result<String, Status> {
     let requests = parts.into_iter().map(|part| OptimizeRequest { part: Some(part) });
     let mut client = OptimizerClient::new(channel.clone());
-    let mut answers = client.optimize(stream::iter(requests)).await?.into_inner();
-    let mut module = Vec::new();
-    while let Some(answer) = answers.message().await? {
-        if let Some(optimize_response::Part::Chunk(chunk)) = answer.part {
-            module.extend(chunk);
-        }
-    }
-    Ok(String::from_utf8(module).unwrap())
+    output(client.optimize(stream::iter(requests)).await?.into_inner()).await
 }
 
 fn config(sandbox: &Sandbox) -> Config {

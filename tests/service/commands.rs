@@ -39,7 +39,7 @@ fn bad_settings_are_reported_with_their_place() {
     sandbox.write(CONFIG, "");
     let config = || sandbox.phid("config");
     config().env("PHID_JOBS", "-1").fails_with("PHID_JOBS: expected a number");
-    config().env("PHID_SERVER", "grpcs://localhost:1").fails_with("grpc://HOST:PORT");
+    config().env("PHID_SERVER", "https://localhost:1").fails_with("grpc://HOST:PORT");
     config().env("PHID_CONFIG", "absent.toml").fails_with("cannot read absent.toml");
 }
 

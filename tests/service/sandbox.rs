@@ -2,12 +2,12 @@
 
 use std::fmt::Write as _;
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use phid_harness::server::Server;
 use rustix::process::{Pid, Signal};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -102,33 +102,13 @@ impl Sandbox {
 
     /// Starts `phid serve` on a free loopback port.
     pub fn serve(&self) -> Server {
-        let mut command = self.phid("serve --listen 127.0.0.1:0");
-        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-        let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
-        let address = log.find_map(|line| {
-            let line = line.unwrap();
-            Some(line[line.find("127.0.0.1:")?..].to_owned())
-        });
-        let address = address.expect("the daemon listens");
-        Server { child, address }
+        Server::start(&mut self.phid("serve --listen 127.0.0.1:0")).unwrap()
     }
 }
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
         let _ = self.phid("stop").output();
-    }
-}
-
-pub struct Server {
-    pub child: Child,
-    pub address: String,
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }
 

@@ -131,14 +131,7 @@ impl Daemon {
 
     /// The most memory that the daemon has had resident since it started.
     pub fn peak_kilobytes(&self) -> Result<u64> {
-        let status = self.proc_file("status")?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-        Ok(line.context("no VmHWM")?.trim_end_matches("kB").trim().parse()?)
-    }
-
-    fn proc_file(&self, name: &str) -> Result<String> {
-        let path = format!("/proc/{}/{name}", self.pid);
-        fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))
+        process::peak_kilobytes(self.pid)
     }
 }
 

@@ -6,8 +6,11 @@ pub mod differential;
 pub mod elf;
 pub mod farm;
 pub mod llvm;
+pub mod load;
 mod optimizer;
 pub mod process;
 pub mod proxy;
+pub mod server;
+pub mod tools;
 
 pub use optimizer::{DEFAULT, distinct_outputs, optimize, pipelines};

@@ -25,7 +25,23 @@ pub fn output_within(command: &Expression, limit: Duration) -> Result<Option<Vec
 
 /// The processor time of a process and of the children that it has waited for, to 10 ms.
 pub fn processor_time(pid: u32) -> Result<Duration> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    time_in(&format!("/proc/{pid}/stat"))
+}
+
+/// The same, but of its threads only the first counts.
+pub fn main_thread_time(pid: u32) -> Result<Duration> {
+    time_in(&format!("/proc/{pid}/task/{pid}/stat"))
+}
+
+/// The most memory that a process has had resident since it started.
+pub fn peak_kilobytes(pid: u32) -> Result<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    Ok(line.context("no VmHWM")?.trim_end_matches("kB").trim().parse()?)
+}
+
+fn time_in(stat_file: &str) -> Result<Duration> {
+    let stat = fs::read_to_string(stat_file)?;
     // The 14th to 17th fields are its user and system time, and its children's.
     let ticks = stat.split(' ').skip(13).take(4).map(str::parse::<u64>);
     Ok(Duration::from_millis(10 * ticks.sum::<Result<u64, _>>()?))

@@ -3,6 +3,7 @@
 mod edits;
 mod farm;
 mod launcher;
+mod load;
 mod race;
 
 use std::ffi::OsString;
@@ -57,6 +58,8 @@ enum Part {
     Launcher,
     /// A second machine with a farm, against clang; and a dead farm
     Farm,
+    /// One shared daemon under 1, 8 and 64 clients
+    Load,
     /// Empty cache, one function edited, and unchanged, against opt and cp
     Speed,
     /// The same for a 300 KB module
@@ -85,8 +88,9 @@ struct Bench {
 pub fn run(options: &Options) -> Result<()> {
     let binary = options.binary.path()?;
     let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
-    let needs_large =
-        parts.iter().any(|part| ![Part::Launcher, Part::Farm, Part::Small].contains(part));
+    let needs_large = parts
+        .iter()
+        .any(|part| ![Part::Launcher, Part::Farm, Part::Load, Part::Small].contains(part));
     let mut modules = Vec::new();
     for &(name, project, debug) in LARGE {
         if needs_large
@@ -108,6 +112,7 @@ pub fn run(options: &Options) -> Result<()> {
         match part {
             Part::Launcher => launcher::run(&options.launcher, &bench.binary),
             Part::Farm => farm::run(&bench.binary),
+            Part::Load => load::run(&bench.binary),
             Part::Speed => bench.speed(&modules),
             Part::Small => bench.small(),
             Part::Threads => bench.threads(&modules),
