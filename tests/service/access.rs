@@ -159,6 +159,12 @@ async fn probes_need_no_credentials_but_metrics_do() {
     let shared = Shared::secure(&[]);
     let mut health = HealthClient::new(connect(&shared).await);
     health.check(HealthCheckRequest::default()).await.unwrap();
+    let mut watches = Vec::new();
+    for _ in 0..4 {
+        watches.push(health.watch(HealthCheckRequest::default()).await.unwrap());
+    }
+    let fifth = health.watch(HealthCheckRequest::default()).await;
+    assert_eq!(fifth.unwrap_err().code(), Code::ResourceExhausted);
     let statuses = ["/healthz", "/readyz", "/metrics", "/"].map(|path| shared.get(path, None).0);
     assert_eq!(statuses, [200, 200, 401, 404]);
     assert_eq!(shared.get("/metrics", Some(TOKEN)).0, 200);

@@ -22,6 +22,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use phid_proto::http2;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -42,6 +43,8 @@ const GRACE: Duration = Duration::from_secs(1);
 const NETWORK_WINDOW: u32 = 1 << 20;
 /// A frame is buffered whole, before any credentials are seen.
 const NETWORK_FRAME_BYTES: u32 = 64 << 10;
+/// The health checks that a connection may keep open without credentials. Each holds memory.
+const ANONYMOUS_CALLS: usize = 4;
 /// How often a quiet network client is pinged, and how long it has to answer.
 const PING: Duration = Duration::from_secs(30);
 
@@ -118,9 +121,10 @@ impl Services {
             Some(_) => (NETWORK_FRAME_BYTES, NETWORK_WINDOW),
             None => (http2::FRAME_BYTES, http2::STREAM_WINDOW),
         };
+        let anonymous = Arc::new(Semaphore::new(ANONYMOUS_CALLS));
         let service = service_fn(move |request: Request<Incoming>| {
             let caller = identify(request.headers());
-            Arc::clone(self).call(request, caller, peer).map(Ok::<_, Infallible>)
+            Arc::clone(self).call(request, caller, peer, anonymous.clone()).map(Ok::<_, Infallible>)
         });
         let connection = Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
@@ -147,14 +151,19 @@ impl Services {
         request: Request<Incoming>,
         caller: Result<Caller, Status>,
         peer: Option<SocketAddr>,
+        anonymous: Arc<Semaphore>,
     ) -> Response<Body> {
         let method = self.methods.name(request.uri().path());
         let is_probe = routes::is_health(&method);
-        let record = Record::begin(Arc::clone(&self.state), method, caller.as_ref().ok(), peer);
+        let mut record = Record::begin(Arc::clone(&self.state), method, caller.as_ref().ok(), peer);
         let limit = self.state.options.network.request_timeout;
         let limit = (peer.is_some() && !is_probe && !limit.is_zero()).then_some(limit);
         let mut deadline = None;
         let answer = async {
+            if is_probe && caller.is_err() {
+                let too_many = |_| Status::resource_exhausted("too many calls without credentials");
+                record.hold(anonymous.try_acquire_owned().map_err(too_many)?);
+            }
             let routes = if is_probe { self.routing.health() } else { self.routing.of(caller?) };
             deadline = Deadline::of(request.headers(), limit)?;
             let answer = routes.oneshot(request).map(|Ok(answer)| answer);

@@ -13,6 +13,7 @@ use hyper::HeaderMap;
 use hyper::body::Frame;
 use prost::Message;
 use prost_types::FileDescriptorSet;
+use tokio::sync::OwnedSemaphorePermit;
 use tonic::body::Body;
 use tonic::{Code, Status};
 use tracing::{field, info};
@@ -35,6 +36,7 @@ pub struct Record {
     began: Instant,
     /// A call that ends without one was cancelled.
     code: OnceLock<Code>,
+    held: Option<OwnedSemaphorePermit>,
 }
 
 impl Methods {
@@ -76,7 +78,20 @@ impl Record {
             Some(Caller::Client) => "client",
             None => "stranger",
         };
-        Self { state, method, caller, peer, began: Instant::now(), code: OnceLock::new() }
+        Self {
+            state,
+            method,
+            caller,
+            peer,
+            began: Instant::now(),
+            code: OnceLock::new(),
+            held: None,
+        }
+    }
+
+    /// Keeps `permit` until the call ends.
+    pub fn hold(&mut self, permit: OwnedSemaphorePermit) {
+        self.held = Some(permit);
     }
 
     /// Takes the status from headers or trailers. Tells whether they had one, which ends a call.
