@@ -105,13 +105,15 @@ fn the_compilers_die_with_the_daemon_and_the_build_goes_on() {
 }
 
 #[test]
-fn a_killed_compiler_fails_no_build_and_is_not_held_against_its_shard() {
-    let shop = Workshop::new();
-    let client = start(&shop, 0, 3 * FUNCTIONS);
-    kill_process(freeze_a_compiler(&shop), Signal::KILL).unwrap();
-    assert!(client.wait().unwrap().status.success());
-    assert!(shop.daemon.why(&shop.path("0.o")).unwrap().contains("backend-failed"));
+fn a_compiler_that_dies_or_hangs_fails_no_build_and_leaves_no_mark() {
+    for signal in [Signal::KILL, Signal::STOP] {
+        let shop = Workshop::new();
+        let client = start(&shop, 0, 3 * FUNCTIONS);
+        kill_process(freeze_a_compiler(&shop), signal).unwrap();
+        assert!(client.wait().unwrap().status.success());
+        assert!(shop.daemon.why(&shop.path("0.o")).unwrap().contains("backend-failed"));
 
-    assert!(start(&shop, 0, 3 * FUNCTIONS + 1).wait().unwrap().status.success());
-    assert_eq!(shop.shards("0.o").all, 3 * FUNCTIONS + 1);
+        assert!(start(&shop, 0, 3 * FUNCTIONS).wait().unwrap().status.success());
+        assert_eq!(shop.shards("0.o").all, 3 * FUNCTIONS);
+    }
 }

@@ -1,25 +1,27 @@
 //! The user's clang, as the compiler of shards.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use phid_cache::Key;
 use phid_shard::{Layout, Shard};
 use rustix::process::{self, Signal};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::jobs::Attempt;
 use super::stored::{self, Compiled};
-use super::{Refusal, Request};
+use super::{FAILED, Refusal, Request};
 
-/// The median shard takes a fraction of a second. This only frees the turn of one that hangs.
+/// The median shard takes a fraction of a second. This only frees the turn of one that spins.
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
+/// A compiler has all its input, so one that neither runs nor waits for a core this long hangs.
+const IDLE_SECONDS: u32 = 10;
 /// The loader and the shell exit with these when they cannot start a program.
 const NOT_STARTED: [i32; 2] = [126, 127];
 const FUNCTION_SECTIONS: &str = "-ffunction-sections";
@@ -119,7 +121,11 @@ impl Compiler {
         let mut child = self.command().spawn()?;
         let mut stdin = child.stdin.take().expect("it is piped");
         let feed = async move { stdin.write_all(&text).await };
-        let (fed, output) = tokio::join!(feed, child.wait_with_output());
+        let process = child.id().expect("it has not been waited for");
+        let (fed, output) = tokio::select! {
+            ended = async { tokio::join!(feed, child.wait_with_output()) } => ended,
+            () = hangs(process) => return Err(io::Error::other("the compiler hung")),
+        };
         let output = output?;
         // A compiler that fails may not read its input. One that succeeds must have had all of it.
         if output.status.success() { fed.map(|()| output) } else { Ok(output) }
@@ -149,13 +155,28 @@ impl Compiler {
     }
 }
 
+/// Returns if a process stops making progress. It counts looks rather than time, since the whole
+/// machine may be suspended.
+async fn hangs(process: u32) {
+    let (mut idle_looks, mut last) = (0, None);
+    while idle_looks < IDLE_SECONDS {
+        sleep(Duration::from_secs(1)).await;
+        let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+        // After the name come the state and, eleven fields on, the user and system time.
+        let fields: Vec<_> = stat.rsplit(") ").next().unwrap_or_default().split(' ').collect();
+        let times = fields.get(11..13).filter(|_| fields[0] != "R").map(<[_]>::concat);
+        idle_looks = if times.is_some() && times == last { idle_looks + 1 } else { 0 };
+        last = times;
+    }
+}
+
 fn stamp(path: &Path) -> io::Result<Stamp> {
     let file = path.metadata()?;
     Ok([file.ino() as i64, file.len() as i64, file.ctime(), file.ctime_nsec()])
 }
 
 fn failed(detail: impl ToString) -> Refusal {
-    Refusal::new("backend-failed", detail)
+    Refusal::new(FAILED, detail)
 }
 
 #[cfg(test)]

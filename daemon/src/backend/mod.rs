@@ -35,6 +35,9 @@ use crate::state::State;
 const PIPELINE: &str =
     "mem2reg,phi-cycles,phi-cse,phi-aggregates,invoke-to-call,freeze-phi,fold-phi,merge-stores";
 
+/// The reason that says nothing about the module, and may not come up again.
+pub const FAILED: &str = "backend-failed";
+
 pub struct Request {
     pub module: Bytes,
     pub compiler: PathBuf,

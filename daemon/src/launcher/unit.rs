@@ -222,8 +222,11 @@ impl Unit {
         if !self.call.store().is_writable {
             return Err(Reason::new("read-only"));
         }
-        // The IR can show a directive that the source builds from pieces.
-        if let Method::Whole(reason @ Reason { name: ASSEMBLY_READS_FILE, .. }) = &compiled.method {
+        // The IR can show a directive that the source builds from pieces. And after bad luck, the
+        // object is not the one that an empty cache would give.
+        if let Method::Whole(reason) = &compiled.method
+            && matches!(reason.name, ASSEMBLY_READS_FILE | backend::FAILED)
+        {
             return Err(reason.clone());
         }
         let unreadable = |what| Reason::about("unreadable-output", what);

@@ -5,6 +5,7 @@ mod farm;
 mod launcher;
 mod load;
 mod race;
+mod scale;
 
 use std::ffi::OsString;
 use std::fs;
@@ -72,6 +73,8 @@ enum Part {
     Layers,
     /// Standard input and output, streamed over gRPC, against files
     Streaming,
+    /// Extreme shapes of module, at a tenth of their size and in full
+    Scale,
 }
 
 struct Module {
@@ -90,7 +93,7 @@ pub fn run(options: &Options) -> Result<()> {
     let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
     let needs_large = parts
         .iter()
-        .any(|part| ![Part::Launcher, Part::Farm, Part::Load, Part::Small].contains(part));
+        .any(|part| ![Part::Launcher, Part::Farm, Part::Load, Part::Small, Part::Scale].contains(part));
     let mut modules = Vec::new();
     for &(name, project, debug) in LARGE {
         if needs_large
@@ -113,6 +116,7 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Launcher => launcher::run(&options.launcher, &bench.binary),
             Part::Farm => farm::run(&bench.binary),
             Part::Load => load::run(&bench.binary),
+            Part::Scale => scale::run(&bench.binary),
             Part::Speed => bench.speed(&modules),
             Part::Small => bench.small(),
             Part::Threads => bench.threads(&modules),
