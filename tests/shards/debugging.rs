@@ -117,3 +117,18 @@ fn an_edit_that_moves_no_line_misses_only_its_own_shard() {
         }
     }
 }
+
+#[test]
+fn gdb_follows_using_declarations_and_namespace_aliases() {
+    let shop = Workshop::new();
+    let source =
+        "namespace ns { int shared = 4; static int own = 5; int twice() { return own++; } }
+        using ns::shared; namespace alias = ns;
+        __attribute__((noinline)) int aloof(int x) { __asm__ volatile(\"\"); return x; }
+        int main() { return aloof(0) + shared + ns::twice(); }";
+    shop.write("a.cc", source);
+    shop.write("script", "break aloof\nrun\nprint shared\nprint alias::own\n");
+    shop.run(&format!("clang++-22 {} -o program", shop.compile_cut("a.cc", "-O2 -g")));
+    let said = shop.run("gdb -q -nx -batch -x script program");
+    assert!(said.ends_with("$1 = 4\n$2 = 5\n"), "{said}");
+}

@@ -116,3 +116,76 @@ fn the_back_ends_diagnostics_come_once_and_with_true_positions() {
         }
     }
 }
+
+/// What a program of these files prints at `-O2`, when the last is cut. It must be clang's too.
+fn printed(files: &[(&str, &str)]) -> String {
+    let shop = Workshop::new();
+    files.iter().for_each(|(name, text)| shop.write(name, text));
+    let ((last, _), others) = files.split_last().unwrap();
+    let others: String =
+        others.iter().map(|(name, _)| shop.compile_whole(name, "-O2") + " ").collect();
+    let [whole, cut] =
+        [shop.compile_whole(last, "-O2"), shop.compile_cut(last, "-O2")].map(|object| {
+            shop.run(&format!("clang++-22 {others} {object} -o program"));
+            shop.run("./program")
+        });
+    assert_eq!(cut, whole);
+    cut
+}
+
+#[test]
+fn a_function_that_replaces_the_c_librarys_is_not_taken_for_it() {
+    let source = r#"int printf(const char *, ...);
+        static int calls;
+        __attribute__((noinline)) char *getenv(const char *name) { calls++; return 0; }
+        char *volatile kept;
+        __attribute__((noinline)) int count(void) { int before = calls; kept = getenv(""); return calls - before; }
+        int main(void) { printf("%d", count()); }"#;
+    assert_eq!(printed(&[("a.c", source)]), "1");
+}
+
+#[test]
+fn a_simple_static_initialiser_still_runs_at_compile_time() {
+    let early = "int get(); int seen = get();";
+    let late = r#"extern "C" int printf(const char *, ...);
+        struct Setting { int value; Setting(int value) : value(value) {} } setting(42);
+        __attribute__((noinline)) int get() { return setting.value; }
+        extern int seen;
+        int main() { printf("%d", seen); }"#;
+    assert_eq!(printed(&[("early.cc", early), ("late.cc", late)]), "42");
+}
+
+#[test]
+fn data_from_assembly_outside_functions_is_kept() {
+    let shop = Workshop::new();
+    let source = r#"
+        __asm__(".section .version, \"aG\", @progbits, tag, comdat\n.align 8\n.quad tag@GOT\n.long 5\n.previous");
+        __asm__(".pushsection \".debug_gdb_scripts\", \"MS\", @progbits, 1\n"
+                ".ascii \"\\4x\\nif a: b; f()\"\n.byte 0\n.popsection");
+        int f(int x) { return x + 1; } int g(int x) { return x * 3; }"#;
+    shop.write("a.c", source);
+    let dump = |object: String| {
+        let bytes =
+            shop.run(&format!("llvm-objdump-22 -s -j .version -j .debug_gdb_scripts {object}"));
+        let relocations = shop.run(&format!("llvm-objdump-22 -r -j .rela.version {object}"));
+        (bytes + &relocations).replace(&object, "")
+    };
+    let [whole, cut] = [shop.compile_whole("a.c", "-O2"), shop.compile_cut("a.c", "-O2")].map(dump);
+    let contents = |dump: &str| dump.lines().skip(2).map(String::from).collect::<BTreeSet<_>>();
+    assert!(cut.contains("tag") && cut.contains("if a: b;"), "{cut}");
+    assert_eq!(contents(&cut), contents(&whole));
+}
+
+#[test]
+fn always_inline_holds_for_a_function_that_cannot_be_moved() {
+    let source = r#"int printf(const char *, ...);
+        #define FORCED static inline __attribute__((always_inline))
+        #define CHECK(name, f) __attribute__((noinline)) int name(void) { return f() == __builtin_frame_address(0); }
+        FORCED __attribute__((section(".early"))) void *placed(void) { return __builtin_frame_address(0); }
+        int target; extern int alias __attribute__((alias("target")));
+        FORCED void *aliasing(void) { alias++; return __builtin_frame_address(0); }
+        FORCED void *outer(void) { return aliasing(); }
+        CHECK(a, placed) CHECK(b, placed) CHECK(c, outer) CHECK(d, outer)
+        int main(void) { printf("%d%d%d%d", a(), b(), c(), d()); }"#;
+    assert_eq!(printed(&[("a.c", source)]), "1111");
+}

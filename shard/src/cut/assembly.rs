@@ -1,5 +1,7 @@
 //! Refuses modules in which the assembler, not the IR, connects one function with another.
 
+use std::borrow::Cow;
+
 use hashbrown::HashSet;
 
 use super::Uncut;
@@ -12,7 +14,11 @@ const CONTAINED: &str = ".align .balign .p2align .byte .2byte .4byte .8byte .sho
 /// The code generator calls these by name, and a local one would take those calls.
 const RUNTIME: &str = "memcpy memmove memset memcmp bcmp __stack_chk_fail __stack_chk_guard";
 
-pub fn check(inventory: &Inventory, symbols: &Symbols) -> Result<(), Uncut> {
+/// What else may stand in assembly outside functions, which goes to one shard as a whole.
+const BETWEEN_FUNCTIONS: &str = ".globl .previous .popsection .ascii .asciz .string";
+
+/// Returns the sections that assembly outside functions fills.
+pub fn check(inventory: &Inventory, symbols: &Symbols) -> Result<Vec<Vec<u8>>, Uncut> {
     let locals = symbols.all.iter().filter(|symbol| symbol.header.linkage.is_local());
     let locals: HashSet<&[u8]> = locals.map(|symbol| &*symbol.name).collect();
     // After a leading byte 1 comes a name as the assembler is to have it.
@@ -21,25 +27,72 @@ pub fn check(inventory: &Inventory, symbols: &Symbols) -> Result<(), Uncut> {
     if let Some(name) = assembler_names.find(|name| locals.contains(name)) {
         return Err(Uncut::new("assembly", name));
     }
-    for line in &inventory.module_assembly {
-        // libstdc++ asks for its stream initialiser in this way.
-        let line = &inventory.text[line.clone()];
-        let name = line.strip_prefix(b"module asm \".globl ").and_then(|l| l.strip_suffix(b"\""));
-        let is_foreign = |name: &[u8]| symbols.all.iter().all(|symbol| *symbol.name != *name);
-        if !name.is_some_and(|name| name.iter().copied().all(is_name_byte) && is_foreign(name)) {
-            return Err(Uncut::new("assembly", line));
-        }
-    }
     let holes = symbols.all.iter().flat_map(|symbol| inventory.holes(symbol.entity));
     for hole in holes.filter(|hole| hole.filling == Filling::Assembly) {
-        let quoted = &inventory.text[hole.place()];
-        let code = phid_ir::unescape(&quoted[1..quoted.len() - 1]);
-        let mut statements = code.split(|byte| b"\n\r;".contains(byte));
-        if let Some(statement) = statements.find(|statement| !is_contained(statement, &locals)) {
-            return Err(Uncut::new("assembly", statement.trim_ascii()));
+        let code = unquote(&inventory.text[hole.place()]);
+        if let Some(statement) = statements(&code).find(|it| !is_contained(it, &locals)) {
+            return Err(Uncut::new("assembly", statement));
         }
     }
-    Ok(())
+    check_module_assembly(inventory, symbols)
+}
+
+/// Libraries use it to add data that names none of the module's symbols: libstdc++ asks for its
+/// stream initialiser, Qt notes its version, and Boost embeds scripts for gdb.
+fn check_module_assembly(inventory: &Inventory, symbols: &Symbols) -> Result<Vec<Vec<u8>>, Uncut> {
+    let mut sections = Vec::new();
+    if inventory.module_assembly.is_empty() {
+        return Ok(sections);
+    }
+    let names: HashSet<&[u8]> = symbols.all.iter().map(|symbol| &*symbol.name).collect();
+    for line in &inventory.module_assembly {
+        let code = unquote(&inventory.text[line.start + "module asm ".len()..line.end]);
+        for statement in statements(&code) {
+            let mut words = statement.split(|&byte| !is_name_byte(byte)).filter(|w| !w.is_empty());
+            let is_harmless = match words.next().unwrap_or_default() {
+                b".section" | b".pushsection" => {
+                    let name = statement
+                        .split(|byte| b" \t,\"".contains(byte))
+                        .filter(|w| !w.is_empty())
+                        .nth(1);
+                    sections.extend(name.map(<[u8]>::to_vec));
+                    // Those hold the module's own code and data, which the merge must be free to drop.
+                    let ours = [".text", ".data", ".rodata", ".bss", ".tdata", ".tbss"];
+                    name.is_some_and(|name| !ours.iter().any(|it| name.starts_with(it.as_bytes())))
+                }
+                first if is_among(BETWEEN_FUNCTIONS, first) => {
+                    first != b".globl" || !words.any(|word| names.contains(word))
+                }
+                first => {
+                    (first.is_empty() || first.starts_with(b".")) && is_contained(statement, &names)
+                }
+            };
+            if !is_harmless {
+                return Err(Uncut::new("assembly", statement));
+            }
+        }
+    }
+    Ok(sections)
+}
+
+fn unquote(quoted: &[u8]) -> Cow<'_, [u8]> {
+    phid_ir::unescape(&quoted[1..quoted.len() - 1])
+}
+
+/// A `;` in a string ends no statement. A line does, so that a stray quote hides little.
+fn statements(code: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let ends = move |&byte: &u8| {
+        let is_break = matches!(byte, b'\n' | b'\r');
+        is_quoted = !is_break && is_quoted != (byte == b'"' && !is_escaped);
+        is_escaped = byte == b'\\' && !is_escaped;
+        is_break || byte == b';' && !is_quoted
+    };
+    code.split(ends).map(<[u8]>::trim_ascii)
+}
+
+fn is_among(list: &str, word: &[u8]) -> bool {
+    list.split(' ').any(|listed| listed.as_bytes() == word)
 }
 
 /// Whether a statement defines no name, changes no state, and names no local symbol.
@@ -60,7 +113,7 @@ fn is_contained(statement: &[u8], locals: &HashSet<&[u8]>) -> bool {
         } else {
             let is_harmless = !first.starts_with(b".")
                 || first.starts_with(b".cfi_")
-                || CONTAINED.split(' ').any(|directive| directive.as_bytes() == first);
+                || is_among(CONTAINED, first);
             let mut words = rest.split(|&byte| !is_name_byte(byte));
             let opaque = rest.starts_with(b"=") || rest.starts_with(b"$") && rest.ends_with(b":");
             // A comment could hide the start of a statement from this reading.

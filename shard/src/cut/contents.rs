@@ -48,7 +48,7 @@ pub fn gather(
     let gather = |home: Home| {
         let mut forms = close(symbols, roles, &home.members);
         // For `'file.c'::name`, gdb looks in whichever of the file's units it likes.
-        for &id in debug.iter().flat_map(|debug| &debug.file_statics) {
+        for &id in debug.iter().flat_map(|debug| &debug.everywhere) {
             forms.entry(id).or_insert(Form::Declaration);
         }
         let mut held: Vec<(Id, Form)> = forms.into_iter().collect();

@@ -5,7 +5,7 @@ use std::ops::Range;
 use hashbrown::HashSet;
 
 use super::Uncut;
-use super::inventory::{Filling, Inventory, contains};
+use super::inventory::{Filling, Hole, Inventory, contains};
 use super::symbols::{Id, Symbol, Symbols};
 
 /// The most file-scope statics that every shard describes, since the cost is their number times
@@ -17,8 +17,9 @@ pub struct DebugInfo {
     pub unit: u32,
     /// The unit's fields that are lists.
     pub lists: Vec<List>,
-    /// A debugger looks for a name in the current unit first, and then takes any file's static.
-    pub file_statics: Vec<Id>,
+    /// In order, the variables that every shard describes: those that a `using` names, and the
+    /// file's statics. For a name that is not in the current unit, gdb takes any file's static.
+    pub everywhere: Vec<Id>,
 }
 
 pub struct List {
@@ -42,7 +43,7 @@ impl DebugInfo {
         let attached: HashSet<u32> =
             variables().flat_map(|(_, symbol)| descriptions(inventory, symbol)).collect();
 
-        let mut lists = Vec::new();
+        let (mut lists, mut imported) = (Vec::new(), HashSet::new());
         for hole in inventory.holes(&inventory.nodes[unit as usize]) {
             let Filling::Node(node) = hole.filling else { continue };
             let is_field =
@@ -51,13 +52,11 @@ impl DebugInfo {
                 continue;
             }
             let items = inventory.nodes_in(&inventory.nodes[node as usize]);
-            // A `using namespace` bears on how a debugger finds names from any function.
-            let (for_all, remainder) =
-                items.filter(|item| !attached.contains(item)).partition(|&item| {
-                    text(inventory, item)
-                        .starts_with(b"!DIImportedEntity(tag: DW_TAG_imported_module")
-                        && !has_local_scope(inventory, item)
-                });
+            let items = items.filter(|item| !attached.contains(item));
+            let (for_all, remainder): (Vec<_>, _) =
+                items.partition(|&item| is_wide_import(inventory, item));
+            imported
+                .extend(for_all.iter().filter_map(|&import| field(inventory, import, "entity: ")));
             lists.push(List {
                 place: hole.place(),
                 holds_variables: is_field(" globals: "),
@@ -66,51 +65,76 @@ impl DebugInfo {
             });
         }
 
-        let is_file_static = |symbol: &Symbol| {
-            let mut variables =
-                descriptions(inventory, symbol).filter_map(|d| first_node(inventory, d));
-            is_named_static(inventory, symbol) && !variables.any(|v| has_local_scope(inventory, v))
+        let is_wanted = |symbol: &Symbol| {
+            variables_of(inventory, symbol).any(|variable| {
+                let is_static = is_named_static(inventory, symbol);
+                imported.contains(&variable) || is_static && !has_local_scope(inventory, variable)
+            })
         };
-        let statics = variables().filter(|(_, symbol)| is_file_static(symbol));
-        let mut file_statics: Vec<Id> = statics.map(|(id, _)| id).collect();
-        if file_statics.len() > MOST_FILE_STATICS {
-            file_statics.clear();
+        let wanted = variables().filter(|(_, symbol)| is_wanted(symbol));
+        let mut everywhere: Vec<Id> = wanted.map(|(id, _)| id).collect();
+        if everywhere.len() > MOST_FILE_STATICS {
+            everywhere.retain(|&id| !is_named_static(inventory, &symbols.all[id]));
         }
-        Ok(Some(Self { unit, lists, file_statics }))
+        Ok(Some(Self { unit, lists, everywhere }))
     }
+}
+
+/// Whether it is a `using` that bears on how a debugger finds names from any function. The
+/// standard library's are many, and name only functions and types.
+fn is_wide_import(inventory: &Inventory, node: u32) -> bool {
+    let Some(import) = text(inventory, node).strip_prefix(b"!DIImportedEntity(tag: ") else {
+        return false;
+    };
+    let file = field(inventory, node, "file: ");
+    let is_standard = file.is_some_and(|file| contains(text(inventory, file), "/c++/"));
+    !has_local_scope(inventory, node)
+        && (import.starts_with(b"DW_TAG_imported_module") || !is_standard)
+}
+
+fn variables_of(inventory: &Inventory, symbol: &Symbol) -> impl Iterator<Item = u32> {
+    descriptions(inventory, symbol).filter_map(|description| field(inventory, description, "var: "))
 }
 
 /// The `DIGlobalVariableExpression`s of a variable.
 pub fn descriptions(inventory: &Inventory, symbol: &Symbol) -> impl Iterator<Item = u32> {
-    let holes = inventory.holes_within(symbol.entity, &symbol.header.attachments).iter();
-    holes.filter_map(|hole| match hole.filling {
-        Filling::Node(node) if inventory.text[..hole.place().start].ends_with(b"!dbg ") => {
-            Some(node)
-        }
-        _ => None,
-    })
+    after_word(
+        inventory,
+        inventory.holes_within(symbol.entity, &symbol.header.attachments),
+        "!dbg ",
+    )
 }
 
 /// Whether it is a variable that a debugger knows by name, but cannot find from another unit.
 pub fn is_named_static(inventory: &Inventory, symbol: &Symbol) -> bool {
-    let mut variables = descriptions(inventory, symbol).filter_map(|d| first_node(inventory, d));
+    let mut variables = variables_of(inventory, symbol);
     symbol.header.linkage.is_local()
         // The linker may drop a comdat, and nothing outside it may name its locals.
         && symbol.header.comdat.is_none()
         && variables.any(|variable| contains(text(inventory, variable), "(name: "))
 }
 
-/// `scope:` is the first field of a variable or an import that names a node.
 fn has_local_scope(inventory: &Inventory, node: u32) -> bool {
-    first_node(inventory, node).is_some_and(|scope| {
+    field(inventory, node, "scope: ").is_some_and(|scope| {
         let kinds =
             [&b"distinct !DISubprogram"[..], b"distinct !DILexicalBlock", b"!DILexicalBlock"];
         kinds.iter().any(|kind| text(inventory, scope).starts_with(kind))
     })
 }
 
-fn first_node(inventory: &Inventory, node: u32) -> Option<u32> {
-    inventory.nodes_in(&inventory.nodes[node as usize]).next()
+/// The node that a field of a node names.
+fn field(inventory: &Inventory, node: u32, name: &str) -> Option<u32> {
+    after_word(inventory, inventory.holes(&inventory.nodes[node as usize]), name).next()
+}
+
+/// The nodes among `holes` that have `word` before them.
+fn after_word(inventory: &Inventory, holes: &[Hole], word: &str) -> impl Iterator<Item = u32> {
+    holes.iter().filter_map(|hole| match hole.filling {
+        Filling::Node(node) => {
+            inventory.text[..hole.place().start].ends_with(word.as_bytes()).then_some(node)
+        }
+        _ => None,
+    })
 }
 
 fn text<'a>(inventory: &Inventory<'a>, node: u32) -> &'a [u8] {

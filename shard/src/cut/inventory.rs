@@ -122,6 +122,18 @@ impl<'a> Inventory<'a> {
         })
     }
 
+    /// The attribute groups that a part of an entity mentions.
+    pub fn groups_within(
+        &self,
+        entity: &Entity,
+        part: &Range<usize>,
+    ) -> impl Iterator<Item = usize> + use<'_> {
+        self.holes_within(entity, part).iter().filter_map(|hole| match hole.filling {
+            Filling::Group(group) => Some(group as usize),
+            _ => None,
+        })
+    }
+
     /// Whether the module flag called `name` is there, and not zero.
     pub fn has_flag(&self, name: &str) -> bool {
         let lists = self.named_metadata.iter().filter(|(list, _)| *list == b"!llvm.module.flags");

@@ -99,7 +99,7 @@ impl From<phid_ir::Error> for Uncut {
 pub fn cut(text: &[u8], shard_size: Option<u32>) -> Result<Cut, Uncut> {
     let inventory = Inventory::take(text)?;
     let symbols = Symbols::link(&inventory)?;
-    assembly::check(&inventory, &symbols)?;
+    let assembled_sections = assembly::check(&inventory, &symbols)?;
     let debug = DebugInfo::find(&inventory, &symbols)?;
 
     let names = names::stable(&inventory, &symbols)?;
@@ -114,5 +114,7 @@ pub fn cut(text: &[u8], shard_size: Option<u32>) -> Result<Cut, Uncut> {
     };
     let source = Source::new(&inventory, &symbols, debug.as_ref(), &names, &contents);
     let shards = contents.par_iter().map(|contents| source.write(contents)).collect();
-    Ok(Cut { shards, linking: source.linking() })
+    let mut linking = source.linking();
+    linking.named_sections.extend(assembled_sections);
+    Ok(Cut { shards, linking })
 }

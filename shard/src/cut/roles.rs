@@ -5,7 +5,7 @@
 
 use phid_ir::{Linkage, SymbolKind};
 
-use super::inventory::{Filling, Inventory, contains};
+use super::inventory::{Inventory, contains};
 use super::names::Names;
 
 use super::symbols::{Id, Symbol, Symbols, Use, Users};
@@ -219,10 +219,7 @@ fn hints(inventory: &Inventory, symbols: &Symbols) -> Vec<Hints> {
     });
     let groups: Vec<Hints> = groups.collect();
     let groups_in = |symbol: &Symbol, part| {
-        inventory.holes_within(symbol.entity, &part).iter().filter_map(|hole| match hole.filling {
-            Filling::Group(group) => Some(groups[group as usize]),
-            _ => None,
-        })
+        inventory.groups_within(symbol.entity, &part).map(|group| groups[group])
     };
     let honours_interposition = inventory.has_flag("SemanticInterposition");
     let own = |symbol: &Symbol| {

@@ -7,7 +7,7 @@ use phid_ir::{Header, Linkage, SymbolKind};
 use rayon::prelude::*;
 
 use super::Uncut;
-use super::inventory::{Entity, Filling, Inventory};
+use super::inventory::{Entity, Filling, Inventory, contains};
 use super::{names, size};
 
 pub type Id = usize;
@@ -92,6 +92,7 @@ impl<'a> Symbols<'a> {
         symbols.mark_live(&siblings);
         symbols.count_users();
         symbols.tie_users();
+        symbols.tie_forced_callers(inventory);
         Ok(symbols)
     }
 
@@ -173,7 +174,8 @@ impl<'a> Symbols<'a> {
                     ties.push((id, used_id));
                 } else if self.all[used_id].is_defined()
                     && (user.header.kind == SymbolKind::Alias
-                        || user.header.linkage == Linkage::Appending)
+                        || user.header.linkage == Linkage::Appending
+                        || initialises(user.header, used))
                 {
                     ties.push((id, used_id));
                 }
@@ -184,6 +186,35 @@ impl<'a> Symbols<'a> {
         }
         ties.retain(|&(first, _)| self.all[first].is_live);
         self.ties = ties;
+    }
+
+    /// An `always_inline` function that cannot travel to its callers has them come to it.
+    fn tie_forced_callers(&mut self, inventory: &Inventory) {
+        let is_forced = |symbol: &Symbol| {
+            let mut groups = inventory.groups_within(symbol.entity, &symbol.header.signature);
+            groups.any(|group| {
+                contains(inventory.text_of(&inventory.groups[group]), " alwaysinline ")
+            })
+        };
+        let stuck = self.definitions().filter(|(_, symbol)| symbol.is_fixed && is_forced(symbol));
+        let mut stuck: Vec<Id> = stuck.map(|(id, _)| id).collect();
+        if stuck.is_empty() {
+            return;
+        }
+        let mut callers = vec![Vec::new(); self.all.len()];
+        for (caller, symbol) in self.definitions() {
+            let calls = symbol.uses.iter().filter(|(_, kind)| *kind == Use::Call);
+            calls.for_each(|&(callee, _)| callers[callee].push(caller));
+        }
+        while let Some(callee) = stuck.pop() {
+            for &caller in &callers[callee] {
+                self.ties.push((caller, callee));
+                let symbol = &mut self.all[caller];
+                if !std::mem::replace(&mut symbol.is_fixed, true) && is_forced(symbol) {
+                    stuck.push(caller);
+                }
+            }
+        }
     }
 }
 
@@ -251,4 +282,11 @@ fn is_load(before: &[u8]) -> bool {
     let Some(start) = memchr::memrchr(b'\n', near) else { return false };
     let mut words = near[start..].split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     words.nth(2) == Some(b"load") && words.all(|word| word != b"volatile")
+}
+
+/// LLVM runs a static initialiser at compile time if it sees the list of constructors, the
+/// initialiser and the variable together. Programs that read the variable too early depend on it.
+fn initialises(user: &Header, used: &Header) -> bool {
+    let is_initialiser = |header: &Header| header.section == Some(b".text.startup");
+    is_initialiser(user) && (used.kind == SymbolKind::Variable || is_initialiser(used))
 }

@@ -18,6 +18,10 @@ use crate::{Linking, PROMOTED, PROMOTED_PRIVATE};
 const WRITTEN_ONCE: [&str; 4] =
     ["!llvm.ident", "!llvm.commandline", "!llvm.linker.options", "!llvm.dependent-libraries"];
 
+/// Ends the declaration of a function that the module defines. LLVM would take a bare `malloc` for
+/// the C library's, which touches none of the program's memory.
+const OUR_OWN: &str = " nobuiltin";
+
 /// What all shards are written from.
 pub struct Source<'a> {
     inventory: &'a Inventory<'a>,
@@ -290,6 +294,7 @@ impl Writer<'_> {
                 self.copy(entity, signature.start..entity.text.end);
             } else if symbol.is_function() && form == Form::Declaration {
                 self.copy(entity, signature);
+                self.put(OUR_OWN);
             } else {
                 let value_end = header.value.as_ref().map_or(signature.end, |value| value.end);
                 let properties = if form == Form::Import { signature.end } else { value_end };
@@ -317,7 +322,10 @@ impl Writer<'_> {
     /// Whether a variable from another shard is described to the debugger here too.
     fn is_described(&self, id: Id) -> bool {
         let symbol = &self.source.symbols.all[id];
-        symbol.is_defined() && debug::is_named_static(self.source.inventory, symbol)
+        let is_everywhere = |debug: &DebugInfo| debug.everywhere.binary_search(&id).is_ok();
+        symbol.is_defined()
+            && (debug::is_named_static(self.source.inventory, symbol)
+                || self.source.debug.is_some_and(is_everywhere))
     }
 
     /// The linkage, preemption and visibility of a symbol that the module defines.
@@ -358,6 +366,7 @@ impl Writer<'_> {
                 self.copy(symbol.entity, start..start + parameters);
                 self.put_name(id);
                 self.copy(symbol.entity, start + parameters..end);
+                self.put(OUR_OWN);
             }
             None => {
                 self.put_name(id);

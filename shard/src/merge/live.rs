@@ -25,8 +25,17 @@ impl Live {
         let mut is_group_live = vec![false; inputs.groups.len()];
         let mut pending = Vec::new();
 
+        let mut exports = vec![false; inputs.groups.len()];
+        let symbols = (0..inputs.symbols.len()).filter(|&id| !inputs.symbols[id].is_local());
+        for piece in symbols.filter_map(|id| link.piece_of(id, 0)) {
+            if let Some(group) = inputs.sections[pieces.all[piece].section].group {
+                exports[group] = true;
+            }
+        }
+
         for (id, section) in inputs.sections.iter().enumerate() {
-            if resolved.is_repeat(section) || !is_root(section, linking) {
+            let has_exports = section.group.is_some_and(|group| exports[group]);
+            if resolved.is_repeat(section) || !is_root(section, has_exports, linking) {
                 continue;
             }
             if section.is_debug() && section.group.is_none() {
@@ -87,7 +96,8 @@ fn followers(link: &Link) -> Result<HashMap<PieceId, Vec<PieceId>>> {
     Ok(followers)
 }
 
-fn is_root(section: &Section, linking: &Linking) -> bool {
+/// `has_exports` says whether it is in a comdat that defines a global symbol.
+fn is_root(section: &Section, has_exports: bool, linking: &Linking) -> bool {
     match (section.role, section.naming) {
         (Role::Table | Role::EhFrame, _) => false,
         _ if section.flags.contains(elf::SHF_GNU_RETAIN) => true,
@@ -99,7 +109,7 @@ fn is_root(section: &Section, linking: &Linking) -> bool {
             owner.strip_prefix(names::PRIVATE).is_some_and(|name| linking.kept.contains(name))
         }
         // In a comdat, the symbols decide.
-        (_, Naming::Source) if section.kind == elf::SHT_PROGBITS => section.group.is_none(),
+        (_, Naming::Source) if section.kind == elf::SHT_PROGBITS => !has_exports,
         // Constructors, notes, and the tables that inline assembly makes.
         (_, Naming::Source | Naming::Other) => true,
     }
