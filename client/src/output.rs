@@ -76,6 +76,14 @@ impl Output {
         }))
     }
 
+    /// As clang puts an object in place: a link or a mode that was there is not kept.
+    pub fn replacing(path: &Path) -> io::Result<Self> {
+        if path.exists() {
+            rustix::fs::access(path, Access::WRITE_OK)?;
+        }
+        Ok(Self::Regular(Target { path: path.to_owned(), permissions: None, is_input: false }))
+    }
+
     /// An empty, nameless file for [`Self::commit`], if the output can be made that way.
     pub fn draft(&self) -> Option<File> {
         let Self::Regular(target) = self else {

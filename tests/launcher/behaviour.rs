@@ -189,3 +189,21 @@ fn the_driver_is_asked_once_and_each_source_gets_its_own_names() {
     assert!(without_processes("-O2 -g -MD -c sub/b.c -o y.o"));
     assert!(!without_processes("-O1 -g -MD -c sub/b.c -o y.o"));
 }
+
+#[test]
+fn an_object_replaces_a_link_and_does_not_keep_a_mode() {
+    use std::fs;
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let project = Project::sharded();
+    project.write("a.c", "int f(void) { return 1; }");
+    project.write("precious", "kept");
+    fs::set_permissions(project.path("precious"), fs::Permissions::from_mode(0o755)).unwrap();
+    for _ in ["miss", "hit"] {
+        symlink("precious", project.path("a.o")).unwrap();
+        project.compile("");
+        assert_eq!(project.bytes("precious"), b"kept");
+        assert_eq!(project.path("a.o").symlink_metadata().unwrap().permissions().mode() & 0o111, 0);
+        fs::remove_file(project.path("a.o")).unwrap();
+    }
+}

@@ -94,6 +94,25 @@ fn links_that_come_to_life_or_are_turned() {
 }
 
 #[test]
+fn headers_that_become_one_file_or_two() {
+    let header = "#pragma once\n#ifdef VALUE\n#undef VALUE\n#define VALUE \"twice\"
+        #else\n#define VALUE \"once\"\n#endif\n";
+    for order in [["twice", "once"], ["once", "twice"]] {
+        let project = Project::new();
+        source(&project, "#include \"one.h\"\n#include \"two.h\"");
+        project.write("one.h", header);
+        for value in order {
+            match value {
+                "once" => symlink("one.h", project.path("two.h")).unwrap(),
+                _ => fs::write(project.path("two.h"), header).unwrap(),
+            }
+            project.yields("", value);
+            fs::remove_file(project.path("two.h")).unwrap();
+        }
+    }
+}
+
+#[test]
 fn a_header_changed_with_its_size_and_time_kept() {
     let project = Project::sharded();
     source(&project, "#include \"v.h\"");
@@ -143,6 +162,12 @@ fn what_cannot_be_tracked_is_never_stored() {
         ("const char *now = NOW;", "-DNOW=__TIMESTAMP__", "time-macro"),
         ("#define N <n.h>\n#if __has_include(N)\n#endif", "", "computed-has-include"),
         ("void f(void) { __asm__(\".inc\" \"bin \\\"data\\\"\"); }", "", "assembly-reads-file"),
+        (
+            "#define D d\n#define OK __has_include(<D/n.h>)\n#if OK\n#endif",
+            "",
+            "computed-has-include",
+        ),
+        ("#define HAVE(x) __has_include(<x>)\n#if HAVE(n.h)\n#endif", "", "computed-has-include"),
         ("void f(void) { __asm__(\".include \\\"data\\\"\"); }", "", "assembly-reads-file"),
     ] {
         project.write("a.c", text);
@@ -283,4 +308,23 @@ fn the_standard_libraries_do_not_prevent_hits() {
     assert_eq!([compile(), compile()], [Miss, Hit]);
     project.phid("stop").succeeds();
     assert_eq!(compile(), Hit);
+}
+
+#[test]
+fn compiles_that_race_for_one_output_store_their_own_results() {
+    let project = Project::new();
+    project.write("a.c", "#include HEADER\nconst char *value = VALUE;");
+    let names: Vec<_> = (0..24).map(|n| format!("racer{n}x")).collect();
+    names.iter().for_each(|name| project.define(name, name));
+    let_stamps_settle();
+    let flags = |name| format!("-MD -I. -DHEADER=<{name}>");
+    for racers in names.chunks(4) {
+        let start = |name| project.launch(&format!("-O2 -c a.c {}", flags(name))).spawn().unwrap();
+        let running: Vec<_> = racers.iter().map(start).collect();
+        running.into_iter().for_each(|mut racer| assert!(racer.wait().unwrap().success()));
+    }
+    for name in &names {
+        assert_eq!(project.compile(&flags(name)), Hit);
+        assert!(project.holds("a.o", name) && project.holds("a.d", name), "{name}");
+    }
 }

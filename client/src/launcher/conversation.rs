@@ -46,7 +46,7 @@ pub async fn hold(
     command: Invocation,
 ) -> Result<ExitCode, Bypass> {
     let mut invocation = describe(client, compiler, command)?;
-    let object = Output::resolve(&location(&invocation.output), None);
+    let object = Output::replacing(path_of(&invocation.output));
     let object = object.map_err(|_| "unwritable-output")?;
     let draft = object.draft();
     invocation.draft = draft.as_ref().and_then(|draft| refer_to(draft).ok());
@@ -173,7 +173,10 @@ fn deliver(
     draft: Option<File>,
 ) -> io::Result<ExitCode> {
     if let (Some(path), Some(text)) = (&invocation.depfile, &finish.depfile) {
-        Output::resolve(&location(path), None)?.write(&[text])?;
+        match text.is_empty() {
+            true => _ = fs::remove_file(path_of(path)),
+            false => Output::resolve(&location(path), None)?.write(&[text])?,
+        }
     }
     match (&finish.object, draft) {
         (Some(contents), _) => object.write(&[contents])?,

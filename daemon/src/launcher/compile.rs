@@ -24,6 +24,7 @@ enum Stop {
     /// The source has errors.
     Failed {
         stderr: Bytes,
+        depfile: Option<Bytes>,
     },
     Broken(Status),
 }
@@ -37,9 +38,9 @@ pub async fn compile(
     let call = Arc::new(Call { state: Arc::clone(state), invocation, farm, began: Moment::next() });
     match answer(&call, peer).await {
         Ok(finish) => Ok(Step::Finish(finish)),
-        Err(Stop::Failed { stderr }) => {
+        Err(Stop::Failed { stderr, depfile }) => {
             blocking(move || call.note_failure()).await?;
-            Ok(Step::Finish(Finish { stderr, failed: true, ..Finish::default() }))
+            Ok(Step::Finish(Finish { stderr, depfile, failed: true, ..Finish::default() }))
         }
         Err(Stop::PassThrough(reason)) => {
             let step = Step::PassThrough(reason.name.into());
@@ -102,25 +103,15 @@ async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compil
     let Call { state, invocation, .. } = &*unit.call;
     let (ran, time) =
         run_traced(unit, peer, unit.job.front_end_arguments(invocation), Stdout::Result).await?;
-    if let Err(error) = phid_proto::check_length(ran.stdout_bytes) {
-        return Ok(Err(Reason::about("unusual-ir", error)));
-    }
-    let read = {
-        let (state, file, len) = (Arc::clone(state), ran.stdout.clone(), ran.stdout_bytes);
-        move || {
-            let module = files::read(&file.unwrap_or_default(), len, &state.buffers);
-            let module = module.map_err(|error| Reason::about("internal-error", error))?;
-            // A shard's key would leave that file out.
-            match scan::assembles_file(module.bytes()) {
-                true => Err(Reason::new(scan::ASSEMBLY_READS_FILE)),
-                false => Ok(Bytes::from_owner(module)),
-            }
-        }
-    };
-    let module = match state.scheduler.run(0, read).await? {
+    let module = match read_output(state, &ran).await? {
         Ok(module) => module,
         Err(reason) => return Ok(Err(reason)),
     };
+    // A shard's key would leave that file out.
+    let text = module.clone();
+    if blocking(move || scan::assembles_file(&text)).await? {
+        return Ok(Err(Reason::new(scan::ASSEMBLY_READS_FILE)));
+    }
     let request = backend::Request {
         module,
         compiler: path_of(&unit.answer.program).to_owned(),
@@ -138,23 +129,41 @@ async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compil
     Ok(match backend::build(state, request).await {
         backend::Outcome::Object { object, report } => {
             let time = time + report.shards.iter().map(|shard| shard.time).sum();
-            let method = Method::Sharded { object, report };
-            Ok(Compiled { method, time, stderr: ran.stderr, traces: ran.scratch })
+            let (method, object) = (Method::Sharded { report }, Some(object));
+            Ok(Compiled { method, object, time, stderr: ran.stderr, traces: ran.scratch })
         }
         backend::Outcome::CompileWhole { reason, detail } => Err(Reason::about(reason, detail)),
     })
 }
 
-/// The compiler writes the outputs itself.
+/// A wrapper gets the user's command, and so writes the outputs itself.
 async fn compile_whole(unit: &Unit, peer: &mut Peer, reason: Reason) -> Result<Compiled, Stop> {
-    let invocation = &unit.call.invocation;
-    let arguments = match unit.answer.is_wrapped {
-        true => invocation.arguments.clone(),
-        false => unit.job.whole_arguments(invocation),
+    let Call { state, invocation, .. } = &*unit.call;
+    let (arguments, stdout) = match unit.answer.is_wrapped {
+        true => (invocation.arguments.clone(), Stdout::Unused),
+        false => (unit.job.whole_arguments(invocation), Stdout::Result),
     };
-    let (ran, time) = run_traced(unit, peer, arguments, Stdout::Unused).await?;
-    require_silence(&ran)?;
-    Ok(Compiled { method: Method::Whole(reason), time, stderr: ran.stderr, traces: ran.scratch })
+    let (ran, time) = run_traced(unit, peer, arguments, stdout).await?;
+    let object = match unit.answer.is_wrapped {
+        true => require_silence(&ran).map(|()| None)?,
+        false =>
+        // Copied, so that the cache does not hold a pooled buffer.
+        {
+            Some(Bytes::copy_from_slice(&read_output(state, &ran).await??))
+        }
+    };
+    let method = Method::Whole(reason);
+    Ok(Compiled { method, object, time, stderr: ran.stderr, traces: ran.scratch })
+}
+
+async fn read_output(state: &Arc<State>, ran: &Ran) -> Result<Result<Bytes, Reason>, Status> {
+    let (owner, file, len) = (Arc::clone(state), ran.stdout.clone(), ran.stdout_bytes);
+    let read = move || {
+        phid_proto::check_length(len).map_err(|error| Reason::about("too-large", error))?;
+        let output = files::read(&file.unwrap_or_default(), len, &owner.buffers);
+        output.map(Bytes::from_owner).map_err(|error| Reason::about("internal-error", error))
+    };
+    state.scheduler.run(0, read).await
 }
 
 /// Runs the compiler with [flags that list its inputs](Unit::tracing_arguments). The answer's
@@ -178,7 +187,7 @@ async fn run_traced(
     match ran.exit_code {
         Some(0) => Ok((ran, start.elapsed())),
         Some(1) if !may_be_ours && !unit.answer.is_wrapped => {
-            Err(Stop::Failed { stderr: ran.stderr })
+            Err(Stop::Failed { depfile: unit.depfile(&ran.scratch), stderr: ran.stderr })
         }
         _ => Err(Reason::new("compiler-failed").into()),
     }

@@ -1,10 +1,12 @@
 //! The state of the file system that a result depends on, and whether it still holds.
 
+use std::collections::HashMap;
+
 use bstr::ByteSlice;
 use bytes::Bytes;
 
 use super::checkout::Checkout;
-use super::contents::Contents;
+use super::contents::{Contents, Version};
 use super::stamp::{Stamp, Stamper};
 
 /// Paths are [marked](Checkout::mark). A stamp is a short cut, and absent if it proves nothing.
@@ -14,6 +16,39 @@ pub struct Evidence {
     pub files: Vec<ReadFile>,
     #[prost(message, repeated, tag = 2)]
     pub folders: Vec<SearchedFolder>,
+    #[prost(message, repeated, tag = 3)]
+    pub twins: Vec<Twins>,
+}
+
+/// Files with the same contents. To `#pragma once` it matters which of them are one file.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Twins {
+    /// Indices into [`Evidence::files`].
+    #[prost(uint32, repeated, tag = 1)]
+    files: Vec<u32>,
+    /// For each of them, the place in that list of the first that is the same file.
+    #[prost(uint32, repeated, tag = 2)]
+    originals: Vec<u32>,
+}
+
+impl Twins {
+    pub fn among(versions: &[Version]) -> Vec<Self> {
+        let mut files: Vec<u32> = (0..versions.len() as u32).collect();
+        files.sort_by_key(|&file| versions[file as usize].digest);
+        let groups =
+            files.chunk_by(|&a, &b| versions[a as usize].digest == versions[b as usize].digest);
+        let twins = groups.filter(|group| group.len() > 1).map(|group| Self {
+            files: group.to_vec(),
+            originals: originals(group.iter().map(|&file| Some(versions[file as usize].stamp))),
+        });
+        twins.collect()
+    }
+}
+
+fn originals(stamps: impl Iterator<Item = Option<Stamp>>) -> Vec<u32> {
+    let mut firsts = HashMap::new();
+    let identities = stamps.map(|stamp| stamp.map(|stamp| (stamp.device, stamp.inode)));
+    identities.zip(0..).map(|(identity, place)| *firsts.entry(identity).or_insert(place)).collect()
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -81,7 +116,13 @@ impl Evidence {
             Kind::Absent => Some(describe(&path, "is gone")),
             _ => Some(describe(&path, "has appeared where a header is looked for")),
         });
-        files.chain(entries)
+        let twins = self.twins.iter().filter_map(move |twins| {
+            let files = || twins.files.iter().filter_map(|&file| self.files.get(file as usize));
+            let now = originals(files().map(|file| Stamp::of(&checkout.locate(&file.path))));
+            let how = "and a file of the same contents have been linked or parted";
+            files().next().filter(|_| now != twins.originals).map(|file| describe(&file.path, how))
+        });
+        files.chain(entries).chain(twins)
     }
 }
 

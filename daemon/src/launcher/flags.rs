@@ -63,7 +63,8 @@ const FLAGS: &[(Role, &str)] = &[
         -fconstexpr-backtrace-limit=* -fno-spell-checking -fspell-checking-limit=* -ftabstop:
         -fshow-overloads=* -fno-show-source-location -fansi-escape-codes -fparse-all-comments
         -fcomment-block-commands=* -fretain-comments-from-system-headers -fno-pch-timestamp
-        -discard-value-names -clear-ast-before-backend",
+        -discard-value-names -clear-ast-before-backend -fpch-instantiate-templates
+        -fcrash-diagnostics-dir=*",
     ),
     // The language.
     (
@@ -124,7 +125,8 @@ const FLAGS: &[(Role, &str)] = &[
         -debug-info-kind=* -dwarf-version=* -debugger-tuning=* -gno-column-info -gstrict-dwarf
         -gkey-instructions -gno-key-instructions -gsimple-template-names=* -gtemplate-alias
         -debug-forward-template-params -fno-dwarf-directory-asm -gno-inline-line-tables
-        -fno-eliminate-unused-debug-types -gstructor-decl-linkage-names -gcall-site-info",
+        -fno-eliminate-unused-debug-types -gstructor-decl-linkage-names -gcall-site-info
+        --compress-debug-sections=none",
     ),
     // The options that the driver itself hands to LLVM. Others can do anything.
     (

@@ -15,7 +15,7 @@ use super::Reason;
 use super::checkout::Checkout;
 use super::contents::{Contents, Version};
 use super::depfile::Depfile;
-use super::evidence::{Evidence, Kind, ReadFile};
+use super::evidence::{Evidence, Kind, ReadFile, Twins};
 use super::flags::Role;
 use super::include_graph::IncludeGraph;
 use super::job::Job;
@@ -82,7 +82,9 @@ pub fn gather(trace: &Trace, contents: &Contents) -> Result<(Inputs, Evidence), 
         digest: version.digest.to_vec().into(),
         stamp: version.is_settled.then_some(version.stamp),
     });
-    let evidence = Evidence { files: files.collect(), folders: searches.finish() };
+    let versions: Vec<_> = inputs.files.values().map(|(version, _)| *version).collect();
+    let twins = Twins::among(&versions);
+    let evidence = Evidence { files: files.collect(), folders: searches.finish(), twins };
     Ok((inputs, evidence))
 }
 
@@ -147,11 +149,16 @@ impl Inputs {
     fn check_scans(&self, job: &Job) -> Result<(), Reason> {
         let is_time_fixed = job.value("-source-date-epoch").is_some();
         let files = self.files.iter().map(|(path, (_, scan))| (&path[..], &**scan));
-        for (place, scan) in files.chain([(&b"the command line"[..], &self.command)]) {
+        let scans = files.chain([(&b"the command line"[..], &self.command)]);
+        let is_macro = |word| scans.clone().any(|(_, scan)| scan.macros.contains(word));
+        for (place, scan) in scans.clone() {
             let problems = [
                 (scan.tells_time && !is_time_fixed, "time-macro"),
                 (scan.assembles_file, ASSEMBLY_READS_FILE),
-                (scan.probes_unknown, "computed-has-include"),
+                (
+                    scan.probes_unknown || scan.expanded_words.iter().any(is_macro),
+                    "computed-has-include",
+                ),
             ];
             if let Some((_, name)) = problems.into_iter().find(|&(found, _)| found) {
                 return Err(Reason::about(name, place.as_bstr()));

@@ -177,8 +177,9 @@ impl Job {
         self.values(Role::Whole("recorded-command")).next().is_some()
     }
 
-    /// The arguments that the driver would have run.
+    /// The arguments that the driver would have run, but that write to standard output.
     pub fn whole_arguments(&self, invocation: &Invocation) -> Vec<Bytes> {
+        let invocation = &Invocation { output: "-".into(), ..invocation.clone() };
         let mut arguments = vec!["-cc1".into()];
         for flag in &self.flags {
             let mut flag = flag.clone();
@@ -194,10 +195,9 @@ impl Job {
         arguments
     }
 
-    /// Arguments that write the unoptimised IR to standard output, and the depfile as usual.
+    /// Arguments that write the unoptimised IR instead.
     pub fn front_end_arguments(&self, invocation: &Invocation) -> Vec<Bytes> {
-        let mut arguments =
-            self.whole_arguments(&Invocation { output: "-".into(), ..invocation.clone() });
+        let mut arguments = self.whole_arguments(invocation);
         arguments.retain(|argument| argument != "-emit-obj");
         arguments.extend(["-emit-llvm".into(), "-disable-llvm-passes".into()]);
         arguments

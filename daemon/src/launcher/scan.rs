@@ -4,6 +4,7 @@
 //! may find too much, which costs a miss, but no quirk of a dialect can hide code from it.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 
 use bstr::ByteSlice;
 
@@ -13,6 +14,10 @@ pub struct Scan {
     pub included: Vec<Vec<u8>>,
     /// Those of `__has_include`. In a macro, they are looked for beside whichever file uses it.
     pub probed: Vec<Vec<u8>>,
+    /// The words of `<names>` that reach the operator through a macro, which expands them.
+    pub expanded_words: Vec<Word>,
+    /// The macros without parameters that it defines.
+    pub macros: Vec<Word>,
     /// It may probe for a file that it does not name.
     pub probes_unknown: bool,
     pub tells_time: bool,
@@ -21,6 +26,9 @@ pub struct Scan {
     /// It may use the path of a source file.
     pub tells_path: bool,
 }
+
+/// The hash of an identifier.
+pub type Word = u64;
 
 pub const ASSEMBLY_READS_FILE: &str = "assembly-reads-file";
 
@@ -40,7 +48,8 @@ impl Scan {
         let text = &*join_lines(text);
         let mut scan = Self {
             tells_time: tells_time(text),
-            assembles_file: assembles_file(text),
+            assembles_file: assembles_file(text)
+                || (text.contains_str("asm") && assembles_file(&join_strings(text))),
             tells_path: PATH_WORDS.iter().any(|word| text.contains_str(word)),
             // The first also asks if the file is empty, and the others how old it is.
             probes_unknown: ["__has_embed(", "__has_embed (", "GCC dependency", "clang dependency"]
@@ -52,6 +61,9 @@ impl Scan {
             let (directive, rest) = split_word(skip_blanks(&text[at + 1..]));
             if matches!(directive, b"include" | b"include_next" | b"import" | b"embed") {
                 scan.included.extend(header_name(rest));
+            } else if directive == b"define" {
+                let (name, after) = split_word(skip_blanks(rest));
+                scan.macros.extend((!after.starts_with(b"(")).then(|| hash(name)));
             }
         }
         for at in text.find_iter("has_include").chain(text.find_iter("HAS_INCLUDE")) {
@@ -86,6 +98,17 @@ impl Scan {
             return;
         };
         if let Some(name) = header_name(operand) {
+            if skip_blanks(operand).starts_with(b"<")
+                && (definition.is_some() || !word.starts_with(b"__has"))
+            {
+                let head = before.split_once_str(")").unwrap_or_default().0;
+                let parameters = head.split_once_str("(").filter(|_| definition.is_some());
+                let is_parameter =
+                    |word| words(parameters.unwrap_or_default().1).any(|it| it == word);
+                self.probes_unknown |=
+                    words(&name).any(|word| word == b"__VA_ARGS__" || is_parameter(word));
+                self.expanded_words.extend(words(&name).map(hash));
+            }
             return self.probed.push(name);
         }
         let (operand, after) = split_word(skip_blanks(operand));
@@ -154,6 +177,12 @@ fn join_lines(text: &[u8]) -> Cow<'_, [u8]> {
     })
 }
 
+/// As the compiler makes one of `"a" "b"`.
+fn join_strings(text: &[u8]) -> Vec<u8> {
+    let pieces = text.split_str("\"").filter(|piece| !piece.trim_ascii().is_empty());
+    pieces.collect::<Vec<_>>().concat()
+}
+
 fn skip_blanks(mut text: &[u8]) -> &[u8] {
     loop {
         text = match text {
@@ -166,6 +195,14 @@ fn skip_blanks(mut text: &[u8]) -> &[u8] {
 
 fn is_in_word(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_'
+}
+
+fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| !is_in_word(byte)).filter(|word| !word.is_empty())
+}
+
+fn hash(word: &[u8]) -> Word {
+    foldhash::fast::FixedState::default().hash_one(word)
 }
 
 fn word_start(text: &[u8], within: usize) -> usize {
@@ -194,7 +231,9 @@ mod tests {
             #endif // as __has_include() does, options.include = x.include_all; __DATA, __TIME*_T",
         );
         let [included, c, d] = [&b"a/b.h"[..], b"c.h", b"d"].map(<[u8]>::to_vec);
-        assert_eq!(found, Scan { included: vec![included], probed: vec![c, d], ..Scan::default() });
+        let (macros, expanded_words) = (vec![hash(b"OK")], vec![hash(b"d")]);
+        let (included, probed) = (vec![included], vec![c, d]);
+        assert_eq!(found, Scan { included, probed, macros, expanded_words, ..Scan::default() });
     }
 
     #[test]
@@ -203,6 +242,7 @@ mod tests {
             "#if __has_include(NAME)",
             "#define HAS(x) __has_include(x)",
             "#define HAS __has_include",
+            "#define HAVE(a, x) __has_include(<x.h>)",
             "#define MY_HAS_INCLUDE(x) __has_include(STR(x))",
             "#define MY_HAS_INCLUDE(x) __has_include(OTHER)",
             "#if MY_HAS_INCLUDE(NAME)",
@@ -213,7 +253,12 @@ mod tests {
         for text in ["__TIME__", "__DA\\\nTE__", "CAT(__TIME, STAMP__)", "CAT(__, DATE__)"] {
             assert!(scan(text).tells_time, "{text}");
         }
-        for text in [r#"asm(".incbin " NAME)"#, r#"asm("\t.include \"a.s\"")"#, r".INCLUDE \22a"] {
+        for text in [
+            r#"asm(".incbin " NAME)"#,
+            r#"asm("\t.include \"a.s\"")"#,
+            r".INCLUDE \22a",
+            r#"asm("." "inc" "bin a")"#,
+        ] {
             assert!(scan(text).assembles_file, "{text}");
         }
     }

@@ -66,6 +66,8 @@ pub struct Miss {
 
 pub struct Compiled {
     pub method: Method,
+    /// Absent if a wrapper has written it.
+    pub object: Option<Bytes>,
     /// What it would take with nothing cached.
     pub time: Duration,
     pub stderr: Bytes,
@@ -74,7 +76,7 @@ pub struct Compiled {
 }
 
 pub enum Method {
-    Sharded { object: Bytes, report: backend::Report },
+    Sharded { report: backend::Report },
     Whole(Reason),
 }
 
@@ -192,12 +194,15 @@ impl Unit {
         }
     }
 
-    /// Asks for the include graph, and for a depfile if the user has not: only that lists the
-    /// files that `__has_include` found.
+    /// Asks for the include graph and the depfile, which alone lists the files that `__has_include`
+    /// found. Outputs are not read back from the user's paths, which others may write to.
     pub fn tracing_arguments(&self) -> Vec<Option<Bytes>> {
         let mut arguments = vec![Some("-dependency-dot"), None];
-        if self.call.invocation.depfile.is_none() {
+        let has_depfile = self.call.invocation.depfile.is_some();
+        if !(has_depfile && self.answer.is_wrapped) {
             arguments.extend([Some("-dependency-file"), None]);
+        }
+        if !has_depfile {
             arguments.extend(["-MT", OWN_TARGET, "-sys-header-deps"].map(Some));
         }
         let escape = self.answer.is_wrapped.then_some(Some("-Xclang"));
@@ -206,14 +211,16 @@ impl Unit {
     }
 
     /// Stores the result before it is handed over, so that the next call finds it.
+    /// The user's depfile among a run's `traces`, unless a wrapper has written it.
+    pub fn depfile(&self, traces: &[Bytes]) -> Option<Bytes> {
+        self.call.invocation.depfile.as_ref().and(traces.get(1).cloned())
+    }
+
     pub fn conclude(&self, miss: Miss, compiled: Compiled) -> Finish {
         let stored = self.store(self.command.key(), &compiled);
         self.note_miss(miss.causes, &compiled.method, stored.err());
-        let finish = match compiled.method {
-            Method::Sharded { object, .. } => self.call.hand_over(object),
-            Method::Whole(_) => Finish::default(),
-        };
-        Finish { stderr: compiled.stderr, ..finish }
+        let finish = compiled.object.map(|object| self.call.hand_over(object)).unwrap_or_default();
+        Finish { stderr: compiled.stderr, depfile: self.depfile(&compiled.traces), ..finish }
     }
 
     fn store(&self, key: Key, compiled: &Compiled) -> Result<(), Reason> {
@@ -231,12 +238,13 @@ impl Unit {
         }
         let unreadable = |what| Reason::about("unreadable-output", what);
         let written = |path| fs::read(checkout.locate(path)).ok().map(Bytes::from);
-        let object = match &compiled.method {
-            Method::Sharded { object, .. } => object.clone(),
-            Method::Whole(_) => written(&invocation.output).ok_or(unreadable("the object"))?,
-        };
+        let object = compiled.object.clone().or_else(|| written(&invocation.output));
+        let object = object.ok_or(unreadable("the object"))?;
         let depfile = match &invocation.depfile {
-            Some(path) => written(path).and_then(|text| Depfile::parse(&text, &invocation.targets)),
+            Some(path) => {
+                let text = self.depfile(&compiled.traces).or_else(|| written(path));
+                text.and_then(|text| Depfile::parse(&text, &invocation.targets))
+            }
             None => Depfile::parse(&compiled.traces[1], &[OWN_TARGET.into()]),
         };
         let depfile = &depfile.ok_or(unreadable("the depfile"))?;

@@ -24,7 +24,7 @@ const REPLACEMENT_STEP: u64 = 100_000_000;
 const MOST_REPLACEMENTS: u64 = 40;
 const FEWEST_SHARDS: usize = 5;
 
-/// A program that does not end, or is too small for several shards, is replaced by another, so that
+/// A program that plain clang makes hang or crash, or that is too small for several shards, is replaced by another, so that
 /// each seed is one check.
 pub fn sharded(daemon: &Daemon, seeds: Range<u64>) -> Result<Findings> {
     in_parallel(seeds, |seed| {
@@ -50,7 +50,7 @@ fn trial(daemon: &Daemon, turn: u64, seed: u64, findings: &mut Findings) -> Resu
     let compile = |object| [&flags[..], &[INCLUDE, "-w", "-c", "program.c", "-o", object]].concat();
 
     process::output(&duct::cmd(&clang, compile("clang.o")).dir(folder))?;
-    let Some(expected) = process::output_within(&link(folder, "clang.o")?, PATIENCE)? else {
+    let Ok(Some(expected)) = process::output_within(&link(folder, "clang.o")?, PATIENCE) else {
         return Ok(false);
     };
     let check = || {
