@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bytesize::ByteSize;
 use phid_client::{
     CacheChange, CacheUsage, Client, FarmStatistics, LauncherStatistics, LayerCounts,
@@ -15,8 +15,7 @@ use crate::args::{CacheAction, Stats};
 use crate::lists::table;
 
 pub async fn start(client: Client) -> Result<()> {
-    client.connect().await?;
-    let status = client.status().await?.context("the daemon has exited")?;
+    let status = client.start().await?;
     Ok(writeln!(io::stdout(), "running, pid {}", status.pid)?)
 }
 

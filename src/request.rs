@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use phid_cache::Layer;
-use phid_client::{CacheLayers, Client, Error, Options};
+use phid_client::{CacheLayers, Client, Options};
 use phid_passes::Pipeline;
 use phid_passes::cost::Target;
 
@@ -24,16 +24,12 @@ pub fn options(args: &Work, layers: Option<&[Layer]>) -> Result<Options> {
     })
 }
 
-/// Does without a daemon if none can be started, since only the cache is lost.
+/// Does without a daemon if none can be started or kept alive, since only the cache is lost.
 pub async fn connect(client: &Client) -> Result<()> {
-    match client.connect().await {
-        Err(error @ Error::Start(..)) => {
-            let error = anyhow::Error::from(error);
-            messages::warning(format_args!("{error:#}; working without the cache"));
-            let stream = phid_daemon::serve_embedded(serve::options(client.config()))?;
-            client.connect_over(stream).await;
-            Ok(())
-        }
-        result => Ok(result?),
-    }
+    client.fall_back_on(|config, error| {
+        let causes: Vec<_> = anyhow::Chain::new(error).map(ToString::to_string).collect();
+        messages::warning(format_args!("{}; working without the cache", causes.join(": ")));
+        phid_daemon::serve_embedded(serve::options(config)).ok()
+    });
+    Ok(client.connect().await?)
 }

@@ -9,6 +9,13 @@ use tonic::Response;
 use crate::{Client, Error, launch};
 
 impl Client {
+    /// Starts the local daemon if it is not running, and describes it.
+    pub async fn start(&self) -> Result<DaemonStatus, Error> {
+        let request = v1::GetStatusRequest {};
+        let call = |channel| async move { AdminClient::new(channel).get_status(request).await };
+        self.call(call).await.map(Response::into_inner)
+    }
+
     /// Describes the daemon, if one is running. Starts none.
     pub async fn status(&self) -> Result<Option<DaemonStatus>, Error> {
         let request = v1::GetStatusRequest {};

@@ -1,6 +1,7 @@
 //! Reaching a daemon, and trying again when it goes away.
 
 use std::error::Error as _;
+use std::sync::OnceLock;
 use std::time::Duration;
 use std::{future, io};
 
@@ -24,12 +25,16 @@ pub(crate) type Channel = InterceptedService<transport::Channel, Headers>;
 pub struct Client {
     pub(crate) config: Config,
     channel: Mutex<Option<Channel>>,
+    stand_in: OnceLock<StandIn>,
 }
+
+/// Given why there is no local daemon, connects to something that serves in its place.
+pub type StandIn = fn(&Config, &Error) -> Option<UnixStream>;
 
 impl Client {
     pub fn new(config: Config) -> Self {
         let channel = Mutex::new(None);
-        Self { config, channel }
+        Self { config, channel, stand_in: OnceLock::new() }
     }
 
     pub fn config(&self) -> &Config {
@@ -44,6 +49,16 @@ impl Client {
     /// Uses a connection that the caller has made to a daemon on this machine.
     pub async fn connect_over(&self, stream: UnixStream) {
         *self.channel.lock().await = Some(Self::channel_over(stream));
+    }
+
+    /// For when the local daemon cannot be started, or dies at every attempt.
+    pub fn fall_back_on(&self, stand_in: StandIn) {
+        let _ = self.stand_in.set(stand_in);
+    }
+
+    fn instead_of_daemon(&self, error: Error) -> Result<Channel, Error> {
+        let stream = self.stand_in.get().and_then(|stand_in| stand_in(&self.config, &error));
+        stream.map(Self::channel_over).ok_or(error)
     }
 
     pub(crate) fn home(&self) -> Home {
@@ -68,6 +83,10 @@ impl Client {
             match call(self.channel().await?).await {
                 Ok(answer) => return Ok(answer),
                 Err(status) if is_lost(&status) && attempts < ATTEMPTS => self.disconnect().await,
+                Err(status) if is_lost(&status) => {
+                    let channel = self.instead_of_daemon(self.error_for(status))?;
+                    return call(channel).await.map_err(|status| self.error_for(status));
+                }
                 Err(status) => return Err(self.error_for(status)),
             }
         }
@@ -152,8 +171,10 @@ impl Client {
             }
             None => {
                 let stream = launch::connect_or_start(&self.config).await;
-                let stream = stream.map_err(|error| Error::Start(self.home().0, error))?;
-                Self::channel_over(stream)
+                match stream.map_err(|error| Error::Start(self.home().0, error)) {
+                    Ok(stream) => Self::channel_over(stream),
+                    Err(error) => self.instead_of_daemon(error)?,
+                }
             }
         };
         Ok(slot.insert(channel).clone())

@@ -32,7 +32,7 @@ use std::path::PathBuf;
 pub use config::{
     Config, ConfigError, FarmConfig, ListenConfig, LogFormat, RemoteConfig, Secret, Source, Token,
 };
-pub use connection::Client;
+pub use connection::{Client, StandIn};
 pub use error::Error;
 pub use launcher::{CannotRun, Launch};
 pub use optimize::Format;

@@ -91,9 +91,9 @@ struct Bench {
 pub fn run(options: &Options) -> Result<()> {
     let binary = options.binary.path()?;
     let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
-    let needs_large = parts
-        .iter()
-        .any(|part| ![Part::Launcher, Part::Farm, Part::Load, Part::Small, Part::Scale].contains(part));
+    let needs_large = parts.iter().any(|part| {
+        ![Part::Launcher, Part::Farm, Part::Load, Part::Small, Part::Scale].contains(part)
+    });
     let mut modules = Vec::new();
     for &(name, project, debug) in LARGE {
         if needs_large
