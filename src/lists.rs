@@ -1,7 +1,10 @@
 //! The commands that need no daemon.
 
+use std::fs;
 use std::io::{self, Write};
+use std::path::Path;
 
+use anyhow::Context;
 use clap::CommandFactory;
 use phid_client::Config;
 use phid_passes::PASSES;
@@ -38,6 +41,12 @@ pub fn completions(shell: clap_complete::Shell) -> io::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "phid", &mut script);
     io::stdout().write_all(&script)
+}
+
+pub fn manual(folder: &Path) -> anyhow::Result<()> {
+    let written = fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Command::command(), folder));
+    written.with_context(|| format!("cannot write to {}", folder.display()))
 }
 
 /// Prints rows with their columns lined up.

@@ -57,6 +57,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Passes => lists::passes()?,
         Command::Targets => lists::targets()?,
         Command::Completions { shell } => lists::completions(shell)?,
+        Command::Man { folder } => lists::manual(&folder)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,6 +4,7 @@ mod bench;
 mod builds;
 mod census;
 mod corpus;
+mod deb;
 mod differential;
 mod mutants;
 mod speculation;
@@ -33,11 +34,15 @@ enum Task {
     SpecPhis(speculation::Options),
     /// Time phid beside clang, ccache, sccache and opt, and print Markdown tables
     Bench(bench::Options),
+    /// Build a Debian package
+    Deb(deb::Options),
 }
 
 fn main() -> Result<()> {
     let task = Task::parse();
-    tools::install_missing()?;
+    if !matches!(task, Task::Deb(_)) {
+        tools::install_missing()?;
+    }
     match task {
         Task::Test => test(),
         Task::Corpus(options) => corpus::run(&options),
@@ -47,11 +52,13 @@ fn main() -> Result<()> {
         Task::Mutants => mutants::run(),
         Task::SpecPhis(options) => speculation::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Deb(options) => deb::run(&options),
     }
 }
 
 fn test() -> Result<()> {
     workspace::cargo(["test", "--workspace", "--locked", "--no-fail-fast"]).run()?;
     corpus::run(&corpus::Options::quick())?;
-    builds::run(&builds::Options::quick())
+    builds::run(&builds::Options::quick())?;
+    deb::check()
 }
