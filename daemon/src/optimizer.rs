@@ -1,7 +1,7 @@
 //! The `Optimizer` service: receives a request, and sends back what came of it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
@@ -13,7 +13,7 @@ use prost::Message;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::buffers::Buffer;
-use crate::scheduler::Reservation;
+use crate::scheduler::{CancelOnDrop, Reservation};
 use crate::sharing;
 use crate::state::{Caller, State};
 use crate::task::{Failure, Input, Settings, Task};
@@ -32,16 +32,6 @@ type Answer = BoxStream<'static, Result<OptimizeResponse, Status>>;
 pub struct Optimizer {
     pub state: Arc<State>,
     pub caller: Caller,
-}
-
-/// hyper drops a call's future when its client goes away, and this then stops the work.
-#[derive(Default)]
-struct CancelOnDrop(Arc<AtomicBool>);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.store(true, Relaxed);
-    }
 }
 
 #[tonic::async_trait]

@@ -3,6 +3,7 @@
 use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use parking_lot::Mutex;
@@ -38,6 +39,16 @@ pub type Place = OwnedSemaphorePermit;
 
 /// A share of the memory budget, held until dropped.
 pub struct Reservation(OwnedSemaphorePermit);
+
+/// A call's future is dropped when its client goes away, and this then stops its work in the pool.
+#[derive(Default)]
+pub struct CancelOnDrop(pub Arc<AtomicBool>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
 
 impl Scheduler {
     pub fn new(memory_bytes: u64, network_limit: usize) -> Result<Self, ThreadPoolBuildError> {

@@ -1,10 +1,11 @@
 //! Shards that are compiled by a farm's workers.
 
 use phid_harness::farm::{Farm, INSTANCE};
+use phid_harness::process::eventually;
 use phid_harness::proxy::{Fault, Proxy};
 use tonic::Code;
 
-use crate::machine::{Machine, PATIENT, program, wait_until};
+use crate::machine::{Machine, PATIENT, program};
 
 const REMOTE: &str = "farm_jobs = 2\nbackend_jobs = 1\nfarm_platform = 'OSFamily=linux'";
 
@@ -17,7 +18,7 @@ fn compile_until(
     mut is_done: impl FnMut() -> bool,
 ) {
     let local = Machine::with("");
-    wait_until(what, || {
+    eventually(what, || {
         *round += 1;
         let source = program(24, 0).replace("in f", &format!("in {round} f"));
         assert!(machine.compile(&source) == local.compile(&source));

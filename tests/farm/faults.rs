@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use phid_harness::farm::{Farm, free_address};
+use phid_harness::process::eventually;
 use phid_harness::proxy::{Fault, Proxy};
 use tonic::Code;
 
-use crate::machine::{Machine, PATIENT, local_object, program, wait_until};
+use crate::machine::{Machine, PATIENT, local_object, program};
 
 /// A farm that has the program, behind a proxy, and the right outputs.
 struct Filled {
@@ -75,7 +76,7 @@ fn stopping_gives_up_on_a_farm_that_is_down_or_silent() {
     for url in [format!("grpc://{}", free_address().unwrap()), proxy.url()] {
         let machine = Machine::on(&url, "");
         assert_eq!(machine.compile(&program(2, 0)), local_object(&program(2, 0)));
-        wait_until("the problem shows", || machine.run("status").contains("cannot reach it"));
+        eventually("the problem shows", || machine.run("status").contains("cannot reach it"));
         machine.stop();
         assert_eq!(machine.count("lost_uploads"), 2);
     }
@@ -102,7 +103,7 @@ fn a_full_farm_still_gives_hits() {
     let machine = Machine::on(&filled.proxy.url(), PATIENT);
     assert_eq!(machine.compile(&program(4, 1)), local_object(&program(4, 1)));
     assert_eq!(machine.compiled(), 1);
-    wait_until("the upload is lost", || machine.count("lost_uploads") == 2);
+    eventually("the upload is lost", || machine.count("lost_uploads") == 2);
     assert!(machine.run("status").contains("ResourceExhausted"));
     machine.compile(&filled.source);
     assert_eq!(machine.compiled(), 0);
@@ -124,7 +125,7 @@ fn an_upload_outlasts_a_restart_of_the_farm() {
     let mut farm = Farm::casd().unwrap();
     let machine = Machine::on(&farm.url(), PATIENT);
     machine.compile(&program(3, 0));
-    wait_until("it is uploaded", || machine.count("uploaded_entries") == 4);
+    eventually("it is uploaded", || machine.count("uploaded_entries") == 4);
     farm.kill();
     assert_eq!(machine.compile(&program(3, 1)), local_object(&program(3, 1)));
     farm.restart().unwrap();

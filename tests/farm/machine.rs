@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use phid_harness::daemon::Daemon;
 use phid_harness::llvm::{FRONT_END_ONLY, Llvm};
@@ -35,14 +35,6 @@ pub fn program(functions: usize, edit: usize) -> String {
 /// The object that a machine with no farm makes.
 pub fn local_object(source: &str) -> Vec<u8> {
     Machine::with("").compile(source)
-}
-
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let limit = Instant::now() + HANG;
-    while !holds() {
-        assert!(Instant::now() < limit, "it never came about that {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 impl Machine {

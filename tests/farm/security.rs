@@ -4,10 +4,11 @@ use std::fs;
 
 use phid_harness::certificates::Certificates;
 use phid_harness::farm::{Farm, INSTANCE};
+use phid_harness::process::eventually;
 use phid_harness::proxy::{Fault, Proxy};
 use tonic::Code;
 
-use crate::machine::{Machine, PATIENT, program, wait_until};
+use crate::machine::{Machine, PATIENT, program};
 
 #[test]
 fn mutual_tls_needs_both_ends_to_be_trusted() {
@@ -41,7 +42,7 @@ fn secrets_reach_the_farm_and_nothing_else() {
     let settings = format!("{PATIENT}\nfarm_token = 'hush-1'\nfarm_headers = 'X-Key=hush-2=='");
     let machine = Machine::on(&proxy.url(), &settings);
     machine.compile(&program(2, 0));
-    wait_until("it is uploaded", || machine.count("uploaded_entries") == 3);
+    eventually("it is uploaded", || machine.count("uploaded_entries") == 3);
     for call in proxy.calls() {
         assert_eq!(call.headers["authorization"], "Bearer hush-1", "{}", call.name);
         assert_eq!(call.headers["x-key"], "hush-2==");

@@ -4,9 +4,8 @@ use std::fmt::Write as _;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
 
+pub use phid_harness::process::eventually;
 use phid_harness::server::Server;
 use rustix::process::{Pid, Signal};
 use serde_json::Value;
@@ -143,15 +142,6 @@ fn run(command: &mut Command) -> (Output, String) {
     let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     (output, stderr)
-}
-
-#[track_caller]
-pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(30), "never: {what}");
-        thread::sleep(Duration::from_millis(10));
-    }
 }
 
 /// A function `@chain` of `blocks` blocks and one more, in which phi-cycles removes each PHI.

@@ -1,9 +1,9 @@
 //! The daemon's compilers: how many there are, and what ends them.
 
-use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::fs;
 
 use duct::Handle;
+use phid_harness::process::wait_for;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::workshop::Workshop;
@@ -35,17 +35,6 @@ fn compilers(shop: &Workshop) -> Vec<Pid> {
     };
     let running = list.split_whitespace().filter(is_compiler);
     running.filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
-}
-
-fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
-    loop {
-        if let Some(found) = attempt() {
-            return found;
-        }
-        assert!(start.elapsed() < Duration::from_secs(120), "never: {what}");
-        thread::sleep(Duration::from_millis(2));
-    }
 }
 
 /// Stops one of the daemon's compilers, which then can end only by being killed.

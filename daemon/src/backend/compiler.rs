@@ -1,7 +1,7 @@
 //! The user's clang, as the compiler of shards.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use std::{fs, io};
 
 use phid_cache::Key;
 use phid_shard::{Layout, Shard};
+use prost::Message;
 use rustix::process::{self, Signal};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -17,6 +18,7 @@ use tokio::time::{sleep, timeout};
 use super::jobs::Attempt;
 use super::stored::{self, Compiled};
 use super::{FAILED, Refusal, Request};
+use crate::launcher::Stamp;
 
 /// The median shard takes a fraction of a second. This only frees the turn of one that spins.
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
@@ -36,12 +38,9 @@ pub struct Compiler {
     context: [u8; 32],
 }
 
-/// Changes whenever a file is replaced or written to, and never changes back.
-type Stamp = [i64; 4];
-
 impl Compiler {
     pub fn new(request: &Request) -> Result<Self, Refusal> {
-        let stamp = stamp(&request.compiler).map_err(failed)?;
+        let stamp = Stamp::of(&request.compiler).ok_or_else(|| failed("the compiler is gone"))?;
         let mut hasher = blake3::Hasher::new_derive_key(stored::FORMAT);
         hasher.update(&request.compiler_identity);
         for argument in &request.arguments {
@@ -78,8 +77,7 @@ impl Compiler {
         let shared =
             blake3::keyed_hash(&self.context, [shard.code, shard.positions].as_flattened());
         // If the compiler was replaced after it was identified, nobody asks for this pair again.
-        let own =
-            blake3::keyed_hash(shared.as_bytes(), self.stamp.map(i64::to_le_bytes).as_flattened());
+        let own = blake3::keyed_hash(shared.as_bytes(), &self.stamp.encode_to_vec());
         (Key(own.into()), Key(shared.into()))
     }
 
@@ -103,7 +101,7 @@ impl Compiler {
         let started = Instant::now();
         let output = timeout(TIME_LIMIT, self.run(text)).await;
         let Output { status, stdout, stderr } = output.map_err(failed)?.map_err(failed)?;
-        if stamp(&self.path).ok() != Some(self.stamp) {
+        if Stamp::of(&self.path) != Some(self.stamp) {
             return Err(failed("the compiler was replaced while it ran"));
         }
         let complaint = stderr.split(|&byte| byte == b'\n').next().unwrap_or_default();
@@ -168,11 +166,6 @@ async fn hangs(process: u32) {
         idle_looks = if times.is_some() && times == last { idle_looks + 1 } else { 0 };
         last = times;
     }
-}
-
-fn stamp(path: &Path) -> io::Result<Stamp> {
-    let file = path.metadata()?;
-    Ok([file.ino() as i64, file.len() as i64, file.ctime(), file.ctime_nsec()])
 }
 
 fn failed(detail: impl ToString) -> Refusal {

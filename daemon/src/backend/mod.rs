@@ -12,7 +12,7 @@ mod stored;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -28,6 +28,7 @@ use self::misses::Misses;
 use self::stored::Compiled;
 use crate::engine;
 use crate::farm::{Farm, Topic};
+use crate::scheduler::CancelOnDrop;
 use crate::state::State;
 
 /// The passes that run on each function before the cut. With `jump-threading` and `spec-phis` too,
@@ -99,10 +100,6 @@ struct Planned {
     shared_key: Key,
     cached: Option<Compiled>,
 }
-
-/// Tells the pool that nobody waits for its work any more.
-#[derive(Default)]
-struct CancelOnDrop(Arc<AtomicBool>);
 
 /// Dropping the future kills the compilers that no other request waits for. Finished shards stay
 /// in the cache.
@@ -203,11 +200,5 @@ impl From<engine::Error> for Refusal {
             }
             other => Self::new("internal-error", format!("{other:?}")),
         }
-    }
-}
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.store(true, Relaxed);
     }
 }

@@ -41,6 +41,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 pub use contents::Contents;
 pub use linkage::Linkage;
+pub use stamp::Stamp;
 
 use crate::state::{Caller, State};
 use peer::Peer;

@@ -6,6 +6,7 @@
 //! roles       which functions LLVM would inline, and so which travel with their callers
 //! placement   a home shard for every other definition, by name
 //! contents    what each shard needs beside its own
+//! exports     the names by which shards know each other's symbols
 //! write       each shard as a module, pruned and renumbered
 //! ```
 //!
@@ -15,6 +16,7 @@
 mod assembly;
 mod contents;
 mod debug;
+mod exports;
 mod inventory;
 mod lines;
 mod names;
@@ -28,10 +30,10 @@ use rayon::prelude::*;
 
 use self::contents::Contents;
 use self::debug::DebugInfo;
+use self::exports::Source;
 use self::inventory::Inventory;
 use self::placement::Limits;
 use self::symbols::Symbols;
-use self::write::Source;
 use crate::Linking;
 
 pub struct Cut {

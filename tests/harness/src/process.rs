@@ -1,8 +1,8 @@
 //! Child processes whose failures explain themselves.
 
-use std::fs;
 use std::process::Output;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use duct::{Expression, Handle};
@@ -45,6 +45,24 @@ fn time_in(stat_file: &str) -> Result<Duration> {
     // The 14th to 17th fields are its user and system time, and its children's.
     let ticks = stat.split(' ').skip(13).take(4).map(str::parse::<u64>);
     Ok(Duration::from_millis(10 * ticks.sum::<Result<u64, _>>()?))
+}
+
+/// Tries until `attempt` gives something, for far longer than anything here takes.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = attempt() {
+            return found;
+        }
+        assert!(start.elapsed() < Duration::from_secs(240), "never: {what}");
+        thread::sleep(Duration::from_millis(2).max(start.elapsed() / 100));
+    }
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
 }
 
 fn start(command: &Expression) -> Result<Handle> {
