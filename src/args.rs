@@ -28,7 +28,11 @@ pub enum Command {
     /// Start the daemon in the background
     Start,
     /// Stop the daemon, once its requests and uploads are done and its cache is on disk
-    Stop,
+    Stop {
+        /// Stop the daemon that the `server` setting names, not this machine's
+        #[arg(long)]
+        server: bool,
+    },
     /// Describe the daemon; fails if none is running
     Status,
     /// Show the totals over all requests

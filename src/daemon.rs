@@ -4,23 +4,36 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use phid_client::{
-    CacheChange, CacheUsage, Client, FarmStatistics, LauncherStatistics, LayerCounts,
+    CacheChange, CacheUsage, Client, Config, FarmStatistics, LauncherStatistics, LayerCounts,
 };
 use serde_json::json;
 
 use crate::args::{CacheAction, Stats};
 use crate::lists::table;
+use crate::messages;
 
 pub async fn start(client: Client) -> Result<()> {
     let status = client.start().await?;
     Ok(writeln!(io::stdout(), "running, pid {}", status.pid)?)
 }
 
-pub async fn stop(client: Client) -> Result<()> {
+/// The launcher uses the local daemon whatever `server` says, and a CI job must wait for that one.
+pub async fn stop(server: bool, mut config: Config) -> Result<()> {
+    ensure!(!server || config.server.is_some(), "`--server` needs the `server` setting");
+    config.server.take_if(|_| !server);
+    let client = Client::new(config);
+    let lost =
+        || client.saved_statistics().and_then(|saved| saved.farm).unwrap_or_default().lost_uploads;
+    let lost_before = lost();
     let was_running = client.stop().await?;
+    if let lost @ 1.. = lost().saturating_sub(lost_before) {
+        messages::warning(format_args!(
+            "{lost} uploads did not reach the farm; the daemon's log says why"
+        ));
+    }
     let outcome = if was_running { "stopped" } else { "not running" };
     Ok(writeln!(io::stdout(), "{outcome}")?)
 }

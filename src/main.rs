@@ -50,7 +50,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Cache(action) => return block_on(daemon::cache(action, client()?)),
         Command::Serve(args) => block_on(serve::run(args, load_config()?))?,
         Command::Start => block_on(daemon::start(client()?))?,
-        Command::Stop => block_on(daemon::stop(client()?))?,
+        Command::Stop { server } => block_on(daemon::stop(server, load_config()?))?,
         Command::Stats(args) => block_on(daemon::stats(args, client()?))?,
         Command::Why(args) => block_on(why::run(args, load_config()?))?,
         Command::Config => lists::config(&load_config()?)?,

@@ -37,6 +37,11 @@ impl Client {
         Ok(was_running)
     }
 
+    /// The totals as the local daemon last wrote them down. Starts none.
+    pub fn saved_statistics(&self) -> Option<Statistics> {
+        serde_json::from_slice(&std::fs::read(self.home().statistics()).ok()?).ok()
+    }
+
     /// A daemon answers until it has written everything out. A successor is not `stopping`.
     async fn wait_for_remote_exit(&self) {
         let Ok(channel) = self.channel().await else { return };

@@ -76,8 +76,9 @@ fn stopping_gives_up_on_a_farm_that_is_down_or_silent() {
     for url in [format!("grpc://{}", free_address().unwrap()), proxy.url()] {
         let machine = Machine::on(&url, "");
         assert_eq!(machine.compile(&program(2, 0)), local_object(&program(2, 0)));
-        eventually("the problem shows", || machine.run("status").contains("cannot reach it"));
-        machine.stop();
+        eventually("the problem shows", || machine.run("status").contains("problem"));
+        let said = machine.0.phid(["stop"]).stderr_to_stdout().read().unwrap();
+        assert!(said.contains("2 uploads did not reach the farm"), "{said}");
         assert_eq!(machine.count("lost_uploads"), 2);
     }
 }
@@ -134,4 +135,30 @@ fn an_upload_outlasts_a_restart_of_the_farm() {
     let second = Machine::on(&farm.url(), PATIENT);
     second.compile(&program(3, 1));
     assert_eq!(second.compiled(), 0);
+}
+
+#[test]
+fn a_farm_that_takes_no_uploads_for_a_time_gives_hits_and_gets_them_all_in_the_end() {
+    let filled = Filled::new();
+    filled.proxy.set(Fault::Refuse("BatchUpdateBlobs", Code::Unavailable));
+    let machine = Machine::on(&filled.proxy.url(), PATIENT);
+    for n in 0..10 {
+        machine.compile(&format!("int g{n}(void) {{ return {n}; }}\n"));
+    }
+    machine.compile(&filled.source);
+    assert_eq!((machine.compiled(), machine.count("uploaded_entries")), (0, 0));
+    filled.proxy.set(Fault::RefuseOnce("GetActionResult"));
+    machine.stop();
+    assert_eq!((machine.count("lost_uploads"), machine.count("uploaded_entries")), (0, 21));
+}
+
+#[test]
+fn stop_is_for_the_launchers_daemon_even_with_a_server() {
+    let farm = Farm::casd().unwrap();
+    let machine = Machine::on(&farm.url(), PATIENT);
+    machine.compile(&program(2, 0));
+    let elsewhere = format!("PHID_SERVER=grpc://{}", free_address().unwrap());
+    let stop = machine.0.wrapped(&["env".into(), elsewhere.into()], ["stop"]);
+    assert_eq!(stop.read().unwrap(), "stopped");
+    assert_eq!(machine.count("uploaded_entries"), 3);
 }

@@ -67,6 +67,7 @@ fn a_malformed_setting_is_not_repeated() {
     let settings = [
         ("PHID_FARM", "grpcs://me:hush@localhost:1"),
         ("PHID_FARM_TOKEN", "hush\nhush"),
+        ("PHID_FARM_KEY", "-----BEGIN PRIVATE KEY-----\nhush"),
         ("PHID_FARM_HEADERS", "hush"),
         ("PHID_FARM_HEADERS", "a b=hush"),
     ];

@@ -22,7 +22,8 @@ use tonic_health::pb::health_client::HealthClient;
 use crate::sandbox::{Expect, Sandbox, eventually};
 use crate::shared::{ADMIN_TOKEN, Shared, TOKEN};
 
-const MANAGING: [&str; 5] = ["cache verify", "cache gc", "cache clear", "stats --zero", "stop"];
+const MANAGING: [&str; 5] =
+    ["cache verify", "cache gc", "cache clear", "stats --zero", "stop --server"];
 
 async fn connect(shared: &Shared) -> Channel {
     let ca = shared.tls.as_ref().unwrap().path("ca.pem");
@@ -79,9 +80,9 @@ fn a_client_needs_a_token_or_a_certificate_and_must_trust_the_daemon() {
     };
     let (ours, foreign) = (shared.tls.as_ref().unwrap(), Certificates::new().unwrap());
     assert_eq!(with_certificate(ours, "opt in.ll").succeeds(), expected);
-    with_certificate(ours, "stop").fails_with("an admin's token");
+    with_certificate(ours, "stop --server").fails_with("an admin's token");
 
-    for args in ["opt in.ll", "status", "stats", "stop"] {
+    for args in ["opt in.ll", "status", "stats", "stop --server"] {
         shared.remote(args).fails_with("needs a token or a certificate");
         shared.remote_with("a-token-that-is-wrong", args).fails_with("does not know this token");
     }

@@ -46,6 +46,11 @@ impl Value<'_> {
     }
 
     pub fn path(&self) -> Result<PathBuf, String> {
+        // A key that is pasted in place of its path would be printed and logged.
+        let bytes = self.text.as_encoded_bytes().trim_ascii_start();
+        if bytes.contains(&b'\n') || bytes.starts_with(b"-----") {
+            return Err("expected the path of a file, not its contents".into());
+        }
         let path = Path::new(self.text);
         let path = match path.strip_prefix("~") {
             Ok(rest) => env::home_dir().ok_or("there is no home folder")?.join(rest),

@@ -18,7 +18,7 @@ use tonic::Code;
 
 use super::Result;
 use super::blobs::Blob;
-use super::connection::{Connection, DEADLINE};
+use super::connection::{Connection, DEADLINE, LOOK_UP};
 
 /// Change it with the form of a pack or a catalogue.
 const FORMAT: &str = "phid farm catalogue 1";
@@ -131,7 +131,7 @@ impl Connection {
             };
             let mut cache = ActionCacheClient::new(link.channel.clone());
             let answer = cache.get_action_result(link.request(request));
-            match self.call("GetActionResult", DEADLINE, answer).await {
+            match self.call(LOOK_UP, DEADLINE, answer).await {
                 Err(error) if error.is(Code::NotFound) => Ok(None),
                 answer => Ok(answer?.output_files.pop().and_then(|output| output.digest)),
             }

@@ -24,6 +24,8 @@ use crate::statistics::Statistics;
 
 /// The first call on a connection.
 const CONNECT: &str = "GetCapabilities";
+/// The first call of every fetch and upload.
+pub const LOOK_UP: &str = "GetActionResult";
 /// For a call that carries one batch at most.
 pub const DEADLINE: Duration = Duration::from_secs(15);
 /// Servers refuse messages over 4 MiB whatever they say, and a batch has overheads.
@@ -165,7 +167,7 @@ impl Connection {
         let answer = match timeout(deadline, answer).await {
             Ok(Ok(answer)) => Ok(answer.into_inner()),
             Ok(Err(status)) => Err(error_of(call, &status)),
-            Err(_) => Err(Error::Unreachable(format!("no answer to {call} in {deadline:?}"))),
+            Err(_) => Err(Error::Busy(call)),
         };
         match &answer {
             Err(error) if !error.is(Code::NotFound) && !error.is(Code::Unimplemented) => {
@@ -174,7 +176,8 @@ impl Connection {
             _ => {
                 let mut health = self.0.health.lock();
                 health.first_try = None;
-                let was_out = health.outage.take().is_some();
+                // Connecting alone proves too little to start the pauses from the shortest again.
+                let was_out = health.outage.take_if(|_| call != CONNECT).is_some();
                 if health.problem.take_if(|(failed, _)| was_out || *failed == call).is_some() {
                     info!(farm = self.0.settings.url, "the farm works again");
                 }
@@ -186,7 +189,12 @@ impl Connection {
     pub fn fail(&self, call: &'static str, error: &Error) {
         self.count(|counts| counts.errors += 1);
         let mut health = self.0.health.lock();
-        let is_outage = matches!(error, Error::Unreachable(_)) || call == CONNECT;
+        // A farm that is slow to take uploads, or has no worker free, can still give hits.
+        let is_outage = match error {
+            Error::Unreachable(_) => true,
+            Error::Busy(_) => [CONNECT, LOOK_UP].contains(&call),
+            _ => call == CONNECT,
+        };
         // Calls that were under way together fail together, and count as one.
         if is_outage && health.outage.is_none_or(|(at, _)| at <= Instant::now()) {
             let pause = health.outage.map_or(PAUSES[0], |(_, pause)| (2 * pause).min(PAUSES[1]));
@@ -215,9 +223,7 @@ impl Link {
 pub fn error_of(call: &'static str, status: &Status) -> Error {
     match (status.source(), status.code()) {
         (Some(cause), _) => Error::Unreachable(root_cause(cause)),
-        (None, code @ (Code::Unavailable | Code::DeadlineExceeded)) => {
-            Error::Unreachable(format!("{call} ended with {code:?}"))
-        }
+        (None, Code::Unavailable | Code::DeadlineExceeded) => Error::Busy(call),
         (None, code) => Error::Refused { call, code },
     }
 }

@@ -18,7 +18,7 @@ mod sharing;
 mod toolchain;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -59,7 +59,8 @@ pub struct Farm {
     /// A catalogue is read, extended and written, so each takes one upload at a time.
     publishing: Mutex<HashMap<Topic, Arc<tokio::sync::Mutex<()>>>>,
     upload_turns: Semaphore,
-    last_chance: Once,
+    /// Once the daemon is stopping: the first failed upload after the last good one.
+    failing_since: Mutex<Option<tokio::time::Instant>>,
     remote_turns: Semaphore,
     toolchains: Toolchains,
     runtime: tokio::runtime::Handle,
@@ -86,7 +87,7 @@ impl Farms {
                 uploads: Arc::clone(&self.uploads),
                 publishing: Mutex::default(),
                 upload_turns: Semaphore::new(sharing::CONCURRENT_UPLOADS),
-                last_chance: Once::new(),
+                failing_since: Mutex::default(),
                 remote_turns: Semaphore::new(settings.jobs as usize),
                 toolchains: Toolchains::default(),
                 runtime: tokio::runtime::Handle::current(),
@@ -111,7 +112,7 @@ impl Farms {
         self.uploads.tasks.len()
     }
 
-    /// Waits for the uploads. Those that are waiting for a farm to come back try once more.
+    /// Waits for the uploads. A farm that takes none gets a few seconds to come back.
     pub async fn drain(&self) {
         self.uploads.stopping.cancel();
         self.uploads.tasks.close();
@@ -144,6 +145,9 @@ impl Farm {
 enum Error {
     #[error("cannot reach it: {0}")]
     Unreachable(String),
+    /// It may do better soon.
+    #[error("it was too busy for {0}")]
+    Busy(&'static str),
     #[error("it answered {call} with {code:?}")]
     Refused { call: &'static str, code: tonic::Code },
     #[error("{0}")]

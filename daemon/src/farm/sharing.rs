@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use phid_cache::{Key, Layer};
 use prost::Message;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tracing::warn;
 
 use super::blobs::group;
@@ -24,6 +24,11 @@ const OLD_PACKS: usize = 1024;
 const OLD_BYTES: usize = 256 << 10;
 /// How long an upload waits for a farm that cannot be reached, as during a restart.
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(120);
+
+/// How long a stopping daemon goes on trying while no upload succeeds.
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+/// An upload that failed is tried again after the first, and then twice as late each time.
+const RETRIES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(30)];
 
 pub trait Chooser: FnOnce(&[Bytes]) -> HashSet<Key> + Send + 'static {}
 impl<F: FnOnce(&[Bytes]) -> HashSet<Key> + Send + 'static> Chooser for F {}
@@ -157,19 +162,37 @@ impl Farm {
 
     async fn upload_patiently(&self, publication: &Publication) -> Result<()> {
         let (limit, stopping) = (Instant::now() + UPLOAD_PATIENCE, &self.uploads.stopping);
+        let is_hopeless = || {
+            let failing_since = *self.failing_since.lock();
+            failing_since.is_some_and(|since| since.elapsed() > STOP_PATIENCE)
+        };
+        let mut pause = RETRIES[0];
         loop {
-            if let Some(next_try) = self.connection.next_try() {
-                stopping.run_until_cancelled(sleep_until(next_try)).await;
+            let turn = self.upload_turns.acquire().await;
+            if is_hopeless() {
+                return Err(Error::unusable(
+                    "the farm takes no uploads, and the daemon is stopping",
+                ));
             }
-            // Once only, or a silent farm would hold up the exit for each upload in turn.
-            if stopping.is_cancelled() {
-                self.last_chance.call_once(|| self.connection.end_pause());
-            }
-            let is_last = stopping.is_cancelled() || Instant::now() > limit;
-            let _turn = self.upload_turns.acquire().await;
+            let began = Instant::now();
             match self.upload(publication).await {
-                Err(Error::Unreachable(_)) if !is_last => {}
-                result => return result,
+                Err(Error::Unreachable(_) | Error::Busy(_)) if began < limit => {}
+                result => {
+                    *self.failing_since.lock() = None;
+                    return result;
+                }
+            }
+            drop(turn);
+            if stopping.is_cancelled() {
+                self.failing_since.lock().get_or_insert_with(Instant::now);
+                sleep(RETRIES[0]).await;
+            } else {
+                let next_try = self.connection.next_try().max(Some(Instant::now() + pause));
+                stopping.run_until_cancelled(sleep_until(next_try.unwrap_or(began))).await;
+                pause = RETRIES[1].min(2 * pause);
+            }
+            if stopping.is_cancelled() {
+                self.connection.end_pause();
             }
         }
     }

@@ -31,6 +31,8 @@ pub enum Fault {
     Silence(&'static str),
     /// The status repeats the call's headers, as a careless server might.
     Refuse(&'static str, Code),
+    /// Only the next such call, with UNAVAILABLE.
+    RefuseOnce(&'static str),
     /// Flips a bit in the middle of each piece of the answer that has this many bytes or more.
     Damage(&'static str, usize),
     /// Ends the answer after its first piece.
@@ -112,7 +114,13 @@ async fn relay(
     let fault = {
         let mut shared = shared.lock().unwrap();
         shared.calls.push(Call { name: name.clone(), headers: request.headers().clone() });
-        shared.fault
+        match shared.fault {
+            Fault::RefuseOnce(calls) if name.contains(calls) => {
+                shared.fault = Fault::None;
+                Fault::Refuse(calls, Code::Unavailable)
+            }
+            fault => fault,
+        }
     };
     match fault {
         Fault::Delay(calls, time) if name.contains(calls) => sleep(time).await,
