@@ -9,7 +9,7 @@ use phid_proto::check_length;
 use phid_proto::v1::optimize_request::Part as RequestPart;
 use phid_proto::v1::optimize_response::Part;
 use phid_proto::v1::{self, OptimizeHeader, OptimizeRequest, OptimizeResponse};
-use prost::Message;
+
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::buffers::Buffer;
@@ -23,9 +23,9 @@ const STALL: Duration = Duration::from_secs(60);
 /// What is reserved at first for a module of unstated length.
 const ASSUMED_BYTES: u64 = 32 << 20;
 /// Explaining holds each function twice over, line by line, and so counts as a larger module.
-const EXPLAIN_WEIGHT: u64 = 2;
+const EXPLAIN_WEIGHT: u64 = 10;
 /// Each pass that is named is run, and a function's passes cannot be cancelled.
-const OPTIONS_BYTES: usize = 4 << 10;
+const NETWORK_PASSES: usize = 32;
 
 type Answer = BoxStream<'static, Result<OptimizeResponse, Status>>;
 
@@ -142,8 +142,13 @@ impl Optimizer {
         if self.caller == Caller::Owner {
             self.state.give_way_to(header.client_build)?;
         }
-        if header.options.as_ref().is_some_and(|options| options.encoded_len() > OPTIONS_BYTES) {
-            return Err(Status::invalid_argument("the options are too long"));
+        let passes = header.options.as_ref().and_then(|options| options.passes.as_deref());
+        if self.caller != Caller::Owner
+            && passes.is_some_and(|list| list.split(',').count() > NETWORK_PASSES)
+        {
+            return Err(Status::invalid_argument(format!(
+                "at most {NETWORK_PASSES} passes may be named"
+            )));
         }
         Ok(())
     }

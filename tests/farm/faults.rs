@@ -1,5 +1,7 @@
 //! A bad farm costs no more than the work that it might have saved.
 
+use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use phid_harness::farm::{Farm, free_address};
@@ -76,7 +78,7 @@ fn stopping_gives_up_on_a_farm_that_is_down_or_silent() {
     for url in [format!("grpc://{}", free_address().unwrap()), proxy.url()] {
         let machine = Machine::on(&url, "");
         assert_eq!(machine.compile(&program(2, 0)), local_object(&program(2, 0)));
-        eventually("the problem shows", || machine.run("status").contains("problem"));
+        eventually("the problem shows", || machine.count("errors") > 0);
         let said = machine.0.phid(["stop"]).stderr_to_stdout().read().unwrap();
         assert!(said.contains("2 uploads did not reach the farm"), "{said}");
         assert_eq!(machine.count("lost_uploads"), 2);
@@ -111,14 +113,32 @@ fn a_full_farm_still_gives_hits() {
 }
 
 #[test]
-fn what_was_evicted_is_published_again() {
+fn what_was_evicted_or_damaged_in_storage_is_published_again() {
     let filled = Filled::new();
-    // The pack of shards alone, and then everything.
-    for least in [900, 0] {
-        assert!(filled.farm.evict(least).unwrap() > 0);
+    let evict = |blob: &Path| fs::remove_file(blob).unwrap();
+    let damage = |blob: &Path| {
+        let mut bytes = fs::read(blob).unwrap();
+        bytes[100] ^= 1;
+        evict(blob);
+        fs::write(blob, bytes).unwrap();
+    };
+    // The packs alone, and then everything.
+    for (least, spoil) in [(900, &evict as &dyn Fn(&Path)), (0, &evict), (200, &damage)] {
+        filled.farm.blobs(least).unwrap().iter().for_each(|blob| spoil(blob));
         assert_eq!(filled.build(PATIENT).compiled(), 4);
-        assert_eq!(filled.build(PATIENT).compiled(), 0);
+        let healed = filled.build(PATIENT);
+        assert_eq!((healed.compiled(), healed.count("function_hits")), (0, 4));
     }
+}
+
+#[test]
+fn what_comes_too_late_is_no_hit() {
+    let filled = Filled::new();
+    filled.proxy.set(Fault::Delay("GetActionResult", Duration::from_secs(5)));
+    let machine = Machine::on(&filled.proxy.url(), "farm_read_only = true");
+    assert_eq!(machine.optimize(&filled.source).1, 4);
+    eventually("the fetch ends", || machine.count("function_misses") == 4);
+    assert!(machine.run("status").contains("longer than `farm_wait`"));
 }
 
 #[test]

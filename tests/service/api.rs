@@ -126,7 +126,7 @@ fn a_tcp_client_can_optimize_and_look_but_not_manage() {
     let (expected, report) = host.opt("in.ll");
     assert_eq!((guest.read("out.ll"), &report["cached"]), (expected, &3.into()));
     assert!(remote("status").succeeds().contains(&server.address));
-    for args in ["stop", "cache clear", "cache gc", "cache verify", "stats --zero"] {
+    for args in ["stop --server", "cache clear", "cache gc", "cache verify", "stats --zero"] {
         remote(args).fails_with("only on the daemon's Unix socket");
     }
     assert!(!guest.home.exists());

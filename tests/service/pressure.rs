@@ -122,8 +122,8 @@ fn only_the_owner_may_exceed_the_memory_budget() {
     shared.guest.write("large.ll", large_module(2000));
     shared.remote("opt large.ll").fails_with("too large for the daemon's `request_memory`");
     shared.guest.phid("opt large.ll").env("PHID_DIR", &shared.host.home).succeeds();
-    let passes = ["default"; 1000].join(",");
-    shared.remote(&format!("opt in.ll --passes {passes}")).fails_with("the options are too long");
+    let passes = ["default"; 33].join(",");
+    shared.remote(&format!("opt in.ll --passes {passes}")).fails_with("at most 32 passes");
 }
 
 #[test]

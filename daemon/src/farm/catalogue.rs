@@ -55,6 +55,9 @@ struct Pack {
     keys: Vec<Bytes>,
     #[prost(bytes = "bytes", repeated, tag = 2)]
     values: Vec<Bytes>,
+    /// Makes each upload a new blob, since a server keeps the copy that it has, damaged or not.
+    #[prost(bytes = "vec", tag = 3)]
+    nonce: Vec<u8>,
 }
 
 pub fn tag(key: &Key) -> u64 {
@@ -65,6 +68,7 @@ pub fn pack(entries: &[(Key, Bytes)], label: Bytes) -> (Listing, Blob) {
     let pack = Pack {
         keys: entries.iter().map(|(key, _)| key.0.to_vec().into()).collect(),
         values: entries.iter().map(|(_, value)| value.clone()).collect(),
+        nonce: uuid::Uuid::new_v4().into(),
     };
     let blob = Blob::new(lz4_flex::block::compress_prepend_size(&pack.encode_to_vec()));
     let tags = entries.iter().map(|(key, _)| tag(key)).collect();
@@ -73,7 +77,7 @@ pub fn pack(entries: &[(Key, Bytes)], label: Bytes) -> (Listing, Blob) {
 
 pub fn unpack(blob: &[u8]) -> impl Iterator<Item = (Key, Bytes)> + use<> {
     let bytes = lz4_flex::block::decompress_size_prepended(blob).unwrap_or_default();
-    let Pack { keys, values } = Pack::decode(Bytes::from(bytes)).unwrap_or_default();
+    let Pack { keys, values, .. } = Pack::decode(Bytes::from(bytes)).unwrap_or_default();
     keys.into_iter()
         .zip(values)
         .filter_map(|(key, value)| Some((Key(key[..].try_into().ok()?), value)))

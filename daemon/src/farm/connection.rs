@@ -113,7 +113,9 @@ impl Connection {
     }
 
     pub fn problem(&self) -> Option<String> {
-        self.0.health.lock().problem.as_ref().map(|(_, problem)| problem.clone())
+        let health = self.0.health.lock();
+        let slow = health.is_slow.then(|| "it takes longer than `farm_wait`".to_owned());
+        health.problem.as_ref().map(|(_, problem)| problem.clone()).or(slow)
     }
 
     pub fn count(&self, count: impl Fn(&mut FarmStatistics)) {

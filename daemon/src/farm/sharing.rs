@@ -46,8 +46,9 @@ pub struct Publication {
 }
 
 /// A fetch that is under way. It goes on if nobody waits for it, to learn whether the farm works.
-#[derive(Clone)]
 pub struct Fetch {
+    /// Tells the task that its entries are still of use.
+    _interest: Arc<()>,
     farm: Arc<Farm>,
     entries: Shared<BoxFuture<'static, Entries>>,
     patience: Instant,
@@ -95,6 +96,8 @@ impl Farm {
         choose: impl Chooser,
     ) -> Fetch {
         let (farm, began) = (Arc::clone(self), Instant::now());
+        let _interest = Arc::new(());
+        let interest = Arc::downgrade(&_interest);
         let task = tokio::spawn(async move {
             let entries = farm.download(&topic, choose).await;
             if entries.is_ok() {
@@ -107,12 +110,14 @@ impl Farm {
                     Layer::Shards => (&mut counts.shard_hits, &mut counts.shard_misses),
                     _ => (&mut counts.function_hits, &mut counts.function_misses),
                 };
-                *hits += entries.len() as u64;
-                *misses += (wanted - entries.len()) as u64;
+                let used = if interest.strong_count() > 0 { entries.len() } else { 0 };
+                *hits += used as u64;
+                *misses += (wanted - used) as u64;
             });
             entries
         });
         Fetch {
+            _interest,
             farm: Arc::clone(self),
             entries: task.map(|entries| entries.unwrap_or_default()).boxed().shared(),
             patience: self.connection.patience(self.wait()),

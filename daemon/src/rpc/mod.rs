@@ -10,6 +10,7 @@ mod routes;
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{future, io};
 
@@ -39,6 +40,8 @@ use crate::state::{Caller, State};
 
 /// How long a connection that is closing gets to take its last bytes.
 const GRACE: Duration = Duration::from_secs(1);
+/// The same for a network client of a stopping daemon, which may be behind by a whole window.
+const LINGER: Duration = Duration::from_secs(30);
 /// What a network request can buffer while it waits, outside the memory budget.
 const NETWORK_WINDOW: u32 = 1 << 20;
 /// A frame is buffered whole, before any credentials are seen.
@@ -106,7 +109,7 @@ impl Services {
     pub async fn close(&self) {
         self.closing.cancel();
         self.connections.close();
-        let _ = timeout(GRACE, self.connections.wait()).await;
+        let _ = timeout(LINGER, self.connections.wait()).await;
     }
 
     /// Serves a connection until its client closes it, or until `end`. Only TCP has a `peer`.
@@ -122,8 +125,10 @@ impl Services {
             None => (http2::FRAME_BYTES, http2::STREAM_WINDOW),
         };
         let anonymous = Arc::new(Semaphore::new(ANONYMOUS_CALLS));
+        let is_admitted = &AtomicBool::new(false);
         let service = service_fn(move |request: Request<Incoming>| {
             let caller = identify(request.headers());
+            is_admitted.fetch_or(peer.is_some() && caller.is_ok(), Relaxed);
             Arc::clone(self).call(request, caller, peer, anonymous.clone()).map(Ok::<_, Infallible>)
         });
         let connection = Builder::new(TokioExecutor::new())
@@ -136,13 +141,13 @@ impl Services {
             .keep_alive_timeout(PING)
             .serve_connection(TokioIo::new(stream), service);
         tokio::pin!(connection);
-        tokio::select! {
+        let grace = tokio::select! {
             served = &mut connection => return served.map_err(io::Error::other),
-            () = self.closing.cancelled() => {}
-            () = end => {}
-        }
+            () = self.closing.cancelled() => if is_admitted.load(Relaxed) { LINGER } else { GRACE },
+            () = end => GRACE,
+        };
         connection.as_mut().graceful_shutdown();
-        timeout(GRACE, connection).await?.map_err(io::Error::other)
+        timeout(grace, connection).await?.map_err(io::Error::other)
     }
 
     /// hyper drops this future, or the answer's body, when the client cancels.

@@ -104,19 +104,18 @@ impl Farm {
         Ok(())
     }
 
-    /// Deletes casd's blobs of at least `bytes`, as its eviction would. Returns how many.
-    pub fn evict(&self, bytes: u64) -> Result<usize> {
-        let mut evicted = 0;
+    /// The files of casd's blobs of at least `bytes`.
+    pub fn blobs(&self, bytes: u64) -> Result<Vec<PathBuf>> {
+        let mut blobs = Vec::new();
         for folder in fs::read_dir(self.folder.path().join("data/cas/objects"))? {
             for blob in fs::read_dir(folder?.path())? {
                 let blob = blob?;
                 if blob.metadata()?.len() >= bytes {
-                    fs::remove_file(blob.path())?;
-                    evicted += 1;
+                    blobs.push(blob.path());
                 }
             }
         }
-        Ok(evicted)
+        Ok(blobs)
     }
 }
 
