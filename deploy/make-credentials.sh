@@ -4,7 +4,14 @@ set -euC
 [ $# -ge 2 ] || { echo "usage: $0 FOLDER HOST..." >&2; exit 2; }
 folder=$1
 shift
-names=$(printf 'DNS:%s,' "$@")IP:127.0.0.1
+names=IP:127.0.0.1
+for host; do
+    case $host in
+    *:*) names=$names,IP:$host ;;
+    *[!0-9.]*) names=$names,DNS:$host ;;
+    *) names=$names,IP:$host ;;
+    esac
+done
 
 # The folder keeps others out. The files are readable, since a container mounts them as they are.
 mkdir -p "$folder"

@@ -17,7 +17,7 @@ use crate::remote::{self, Headers, Retries};
 use crate::{Config, Error, launch};
 
 /// Enough to outlast a daemon that gives way and a successor that is killed.
-pub(crate) const ATTEMPTS: u32 = 3;
+const ATTEMPTS: u32 = 3;
 
 pub(crate) type Channel = InterceptedService<transport::Channel, Headers>;
 

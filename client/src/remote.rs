@@ -7,13 +7,15 @@ use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
 use tonic::{Code, Request, Status};
 
-use crate::connection::{ATTEMPTS, Channel, tune};
+use crate::connection::{Channel, tune};
 use crate::{Error, RemoteConfig};
 
 /// For TCP and TLS together. A daemon that a whole fleet calls at once is slow to shake hands.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a daemon may be busy or restarting.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// For a daemon that cannot be reached: about two seconds, which outlasts a quick restart.
+const ATTEMPTS: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -81,7 +83,11 @@ impl Retries {
             }
             Error::Unreachable { .. } if self.is_restarting => {}
             // A wrong address or certificate should not take minutes to report.
-            Error::Unreachable { .. } if self.failures + 1 < ATTEMPTS => self.failures += 1,
+            Error::Unreachable { .. }
+                if self.failures + 1 < ATTEMPTS && self.began.elapsed() < CONNECT_TIMEOUT =>
+            {
+                self.failures += 1
+            }
             _ => return None,
         }
         // At random, so that clients which were refused together do not come back together.

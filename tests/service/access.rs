@@ -38,7 +38,7 @@ fn any_address_but_loopback_needs_both_tls_and_authentication() {
     let paths = ["server.pem", "server.key", "client.key"].map(|name| certificates.path(name));
     let [cert, key, other_key] = paths.each_ref().map(|path| path.to_str().unwrap());
     let (token, admin) = (("TOKEN", TOKEN), ("ADMIN_TOKEN", ADMIN_TOKEN));
-    sandbox.write("empty", "\n");
+    sandbox.write("empty", "# a comment that is long enough for a token\n");
     let cases: [(&[_], _); 11] = [
         (&[], "needs TLS and authentication"),
         (&[token], "needs TLS too"),

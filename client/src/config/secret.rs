@@ -52,7 +52,8 @@ impl Token {
             io::Error::other(format!("cannot read a token from {}: {cause}", path.display()))
         };
         let text = fs::read_to_string(path).map_err(|error| unusable(&error))?;
-        let lines = text.lines().filter(|line| !line.trim().is_empty());
+        let lines =
+            text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with('#'));
         match lines.map(Secret::parse).collect::<Option<Vec<_>>>() {
             Some(tokens) if tokens.is_empty() => Err(unusable(&"it is empty")),
             Some(tokens) => Ok(tokens),

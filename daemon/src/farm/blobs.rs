@@ -15,7 +15,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use tonic::{Code, Response};
 
-use super::connection::{Connection, DEADLINE, Link};
+use super::connection::{Connection, DEADLINE, Link, UPLINK_BYTES};
 use super::{Error, Result, compute};
 
 /// What a digest and its framing add to a batch.
@@ -72,8 +72,8 @@ pub fn group<T>(items: Vec<T>, limit: usize, bytes: impl Fn(&T) -> usize) -> Vec
 }
 
 /// Allows for a link of 200 kB/s.
-fn stream_deadline(digest: &Digest) -> Duration {
-    DEADLINE + Duration::from_secs(size(digest) as u64 / 200_000)
+fn deadline_for(bytes: usize) -> Duration {
+    DEADLINE + Duration::from_secs(bytes as u64 / 200_000)
 }
 
 impl Connection {
@@ -116,6 +116,7 @@ impl Connection {
         let link = &*self.link().await?;
         let write = |batch: Vec<Blob>| async move {
             let bytes: usize = batch.iter().map(|blob| blob.data.len()).sum();
+            let _share = link.uplink.acquire_many(bytes.min(UPLINK_BYTES) as u32).await;
             match &batch[..] {
                 [large] if bytes > link.batch_bytes => self.write_stream(link, large).await?,
                 _ => self.write_batch(link, batch).await?,
@@ -158,7 +159,7 @@ impl Connection {
                 None => Ok(answer),
             }
         };
-        self.call(CALL, DEADLINE, answer).await.map(drop)
+        self.call(CALL, deadline_for(UPLINK_BYTES), answer).await.map(drop)
     }
 
     async fn read_stream(&self, link: &Link, digest: &Digest) -> Result<Vec<Vec<u8>>> {
@@ -175,7 +176,7 @@ impl Connection {
             }
             Ok(Response::new(vec![data]))
         };
-        match self.call("Read", stream_deadline(digest), answer).await {
+        match self.call("Read", deadline_for(size(digest)), answer).await {
             Err(error) if error.is(Code::NotFound) => Ok(Vec::new()),
             answer => answer,
         }
@@ -196,7 +197,7 @@ impl Connection {
         });
         let mut client = ByteStreamClient::new(link.channel.clone());
         let answer = client.write(link.request(stream::iter(chunks)));
-        let answer = self.call("Write", stream_deadline(digest), answer).await?;
+        let answer = self.call("Write", deadline_for(size(digest)), answer).await?;
         let is_whole = answer.committed_size == *size_bytes;
         is_whole.then_some(()).ok_or_else(|| Error::unusable("an upload was cut short"))
     }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use phid_proto::v1::{FarmSettings, FarmStatistics};
 use phid_proto::{Credentials, path_of, root_cause};
 use prost::Message;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::{Instant, timeout};
 use tonic::metadata::{MetadataKey, MetadataMap, MetadataValue};
 use tonic::transport::Channel;
@@ -30,6 +30,7 @@ pub const LOOK_UP: &str = "GetActionResult";
 pub const DEADLINE: Duration = Duration::from_secs(15);
 /// Servers refuse messages over 4 MiB whatever they say, and a batch has overheads.
 const BATCH_BYTES: usize = 3 << 20;
+pub const UPLINK_BYTES: usize = 4 << 20;
 /// A farm that cannot be reached is tried again after the first, and then twice as late each time.
 const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(30)];
 
@@ -49,6 +50,9 @@ pub struct Link {
     pub channel: Channel,
     pub instance: String,
     pub batch_bytes: usize,
+    pub has_workers: bool,
+    /// Bytes that may be on their way at once. More would share a thin link until all timed out.
+    pub uplink: Semaphore,
     headers: MetadataMap,
 }
 
@@ -143,7 +147,11 @@ impl Connection {
         let mut client = CapabilitiesClient::new(link.channel.clone());
         let cache = match self.call(CONNECT, DEADLINE, client.get_capabilities(request)).await {
             Err(error) if error.is(Code::Unimplemented) => None,
-            answer => answer?.cache_capabilities,
+            answer => {
+                let answer = answer?;
+                link.has_workers = answer.execution_capabilities.is_some_and(|it| it.exec_enabled);
+                answer.cache_capabilities
+            }
         };
         let cache = cache.unwrap_or_default();
         let sha256 = digest_function::Value::Sha256.into();
@@ -264,5 +272,12 @@ fn prepare(settings: &FarmSettings) -> Result<Link> {
         "build.bazel.remote.execution.v2.requestmetadata-bin",
         MetadataValue::from_bytes(&metadata.encode_to_vec()),
     );
-    Ok(Link { channel, instance: settings.instance.clone(), batch_bytes: BATCH_BYTES, headers })
+    Ok(Link {
+        channel,
+        instance: settings.instance.clone(),
+        batch_bytes: BATCH_BYTES,
+        has_workers: true,
+        uplink: Semaphore::new(UPLINK_BYTES),
+        headers,
+    })
 }

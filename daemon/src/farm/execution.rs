@@ -39,7 +39,14 @@ pub struct Worker<'a> {
 impl Farm {
     /// Waits for the compiler to be uploaded, and for a turn.
     pub async fn worker(&self, compiler: &Path, identity: [u8; 32]) -> Option<Worker<'_>> {
-        self.connection.link().await.ok()?;
+        if !self.connection.link().await.ok()?.has_workers && !self.remote_turns.is_closed() {
+            self.connection
+                .fail(CALL, &Error::unusable("`farm_jobs` is set, but it has no workers"));
+            self.remote_turns.close();
+        }
+        if self.remote_turns.is_closed() {
+            return None;
+        }
         let toolchain = self.toolchains.get(&self.connection, compiler, identity).await.ok()?;
         let _turn = self.remote_turns.acquire().await.ok()?;
         Some(Worker { farm: self, toolchain, identity, _turn })
