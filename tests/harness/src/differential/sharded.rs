@@ -64,7 +64,14 @@ fn trial(daemon: &Daemon, turn: u64, seed: u64, findings: &mut Findings) -> Resu
     };
     let settings = format!("with {} and PHID_SHARD_SIZE={shard_size}", flags.join(" "));
     let shards = check().context(settings);
-    if shards.as_ref().is_ok_and(|shards| shards.all < FEWEST_SHARDS) {
+    // C lets a compiler remove an endless loop, and then whether the program ends is luck.
+    let is_endless = || {
+        process::output(
+            &duct::cmd(&clang, [compile("plain.o"), vec!["-O0"]].concat()).dir(folder),
+        )?;
+        anyhow::Ok(process::output_within(&link(folder, "plain.o")?, 20 * PATIENCE)?.is_none())
+    };
+    if shards.as_ref().map_or_else(|_| is_endless(), |shards| Ok(shards.all < FEWEST_SHARDS))? {
         return Ok(false);
     }
     findings.checks += u64::from(shards.is_ok());
