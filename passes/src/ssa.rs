@@ -86,6 +86,11 @@ impl<'a> SsaBuilder<'a> {
         self.nest_points();
     }
 
+    /// The work that the present variable has taken.
+    pub fn point_count(&self) -> usize {
+        self.points.len()
+    }
+
     fn point(&mut self, rank: u32) -> &mut Point {
         let index = &mut self.point_at[rank as usize];
         if *index == NONE {

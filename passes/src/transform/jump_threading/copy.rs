@@ -31,6 +31,8 @@ pub(super) fn apply(
     let mut ssa = SsaBuilder::new(&flow);
     for variable in &variables {
         mend(function, &flow, &mut ssa, variable, touched);
+        // This round must be finished, so only the next is held back.
+        let _ = context.work.spend(ssa.point_count());
     }
     context.adopt_flow(function, flow);
 }

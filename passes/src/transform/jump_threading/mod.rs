@@ -35,6 +35,9 @@ const LONGEST_CHAIN: usize = 6;
 /// How many joins a chain may pass through, after its first block.
 const MOST_INNER_JOINS: usize = 2;
 
+/// In one round. Mending a copied value can take time for each other copy, so they come in batches.
+const MOST_PLANS: usize = 256;
+
 /// Edges into the first block of `chain`, each with the block that the last one will then go to.
 struct Plan {
     chain: SmallVec<[Block; 4]>,
@@ -110,7 +113,9 @@ impl Planner<'_, '_> {
         self.trail.extend_to_join(function, self.flow);
         if let Some(target) = self.trail.decide(self.function, &mut self.context.work) {
             self.fold(block, target);
-        } else if let Some(plan) = self.search(MOST_INNER_JOINS) {
+        } else if self.plans.len() < MOST_PLANS
+            && let Some(plan) = self.search(MOST_INNER_JOINS)
+        {
             plan.chain.iter().for_each(|block| self.claims[block.index()] = Claim::Copied);
             plan.threads
                 .iter()
