@@ -158,7 +158,7 @@ async fn lock(home: &Home) -> io::Result<Option<File>> {
 
 /// Falls back to a cache in memory, and then says why.
 async fn open_cache(home: &Home, options: &Options) -> (Cache, Option<String>) {
-    let start = Instant::now();
+    let (start, mut retries) = (Instant::now(), 0..3);
     loop {
         match Cache::open(&home.cache(), options.cache) {
             Ok(cache) => return (cache, None),
@@ -166,6 +166,8 @@ async fn open_cache(home: &Home, options: &Options) -> (Cache, Option<String>) {
             Err(OpenError::Locked) if start.elapsed() < TICK => {
                 sleep(Duration::from_millis(2)).await;
             }
+            // A file may have been deleted while it was being opened.
+            Err(_) if retries.next().is_some() => {}
             Err(error) => {
                 let problem = format!("cannot use {}: {error}", home.cache().display());
                 warn!("{problem}; caching in memory only");

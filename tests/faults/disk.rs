@@ -30,8 +30,9 @@ fn cache_files_are_damaged_while_the_daemon_runs_and_between_runs() {
     let builder = Builder::with("cache_memory = '64KiB'");
     let mut random = fastrand::Rng::with_seed(3);
     builder.work_during(|| {
-        let mut damaged = 0;
+        let (mut damaged, mut attempts) = (0, 0..3000);
         while damaged < 150 {
+            assert!(attempts.next().is_some(), "the daemon no longer writes its cache");
             thread::sleep(Duration::from_millis(30));
             if damaged % 15 == 14 {
                 builder.run("stop");
