@@ -15,7 +15,16 @@ use crate::sandbox::{Expect, eventually};
 fn stalled(project: &Project) -> (Child, File) {
     project.write("a.c", "#include \"fifo\"\nint one(void) { return 1; }\n");
     project.shell("rm -f fifo; mkfifo fifo").succeeds();
-    let launcher = project.launch("-O2 -c a.c").process_group(0).spawn().unwrap();
+    let mut launcher = project.launch("-O2 -c a.c");
+    // Tests that a shell started in the background have inherited an ignored SIGINT.
+    // SAFETY: `signal` may be called between `fork` and `exec`.
+    unsafe {
+        launcher.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        })
+    };
+    let launcher = launcher.process_group(0).spawn().unwrap();
     (launcher, File::options().write(true).open(project.path("fifo")).unwrap())
 }
 
