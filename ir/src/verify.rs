@@ -1,6 +1,8 @@
 //! Checks what passes rely on: well-formed blocks, PHIs that mirror their edges, types that suit
 //! their instructions, and definitions that dominate their uses. It is not all that LLVM checks.
 
+use hashbrown::HashMap;
+
 use crate::error::{Error, Result, quote};
 use crate::{Block, Flags, Function, Opcode, Type, TypeKind, Value};
 
@@ -11,6 +13,7 @@ pub fn verify(function: &Function, dominates: impl Fn(Block, Block) -> bool) -> 
         function,
         is_defined: vec![false; function.value_count()],
         edges_from: Vec::new(),
+        is_only_way_in: HashMap::new(),
     };
     for block in function.blocks() {
         verifier.block(block, &dominates)?;
@@ -24,6 +27,8 @@ struct Verifier<'a> {
     is_defined: Vec<bool>,
     /// By block: edges into the current block that the current PHI has yet to list, and its value.
     edges_from: Vec<(u32, Value)>,
+    /// By invoke: whether every other edge to its normal block comes round from there.
+    is_only_way_in: HashMap<Value, bool>,
 }
 
 impl Verifier<'_> {
@@ -82,18 +87,12 @@ impl Verifier<'_> {
             )?;
             let unwinds = matches!(op, Opcode::CatchSwitch | Opcode::CleanupRet)
                 || op == Opcode::Invoke && index + 1 == count;
-            if unwinds
-                || function.may_hold(Opcode::LandingPad)
-                || function.may_hold(Opcode::CleanupPad)
-                || function.may_hold(Opcode::CatchSwitch)
-            {
-                let complaint = if unwinds {
-                    "an unwind edge must lead to a pad"
-                } else {
-                    "only an unwind edge may lead to a pad"
-                };
-                self.require(function.is_pad(target) == unwinds, terminator, complaint)?;
-            }
+            let complaint = if unwinds {
+                "an unwind edge must lead to a pad"
+            } else {
+                "only an unwind edge may lead to a pad"
+            };
+            self.require(function.is_pad(target) == unwinds, terminator, complaint)?;
         }
         Ok(())
     }
@@ -122,7 +121,7 @@ impl Verifier<'_> {
 
     #[inline]
     fn dominance(
-        &self,
+        &mut self,
         user: Value,
         block: Block,
         dominates: &impl Fn(Block, Block) -> bool,
@@ -159,7 +158,7 @@ impl Verifier<'_> {
 
     /// The result of an invoke exists only past its normal edge. `source` is given for a PHI.
     fn invoke_reaches(
-        &self,
+        &mut self,
         invoke: Value,
         block: Block,
         source: Option<Block>,
@@ -172,9 +171,12 @@ impl Verifier<'_> {
         if source == Some(home) && block == normal || is_unreachable(place, dominates) {
             return true;
         }
-        let is_only_way_in = function
-            .incoming_edges(normal)
-            .all(|edge| function.user(edge) == invoke || dominates(normal, function.source(edge)));
+        let is_only_way_in = function.edge_count(normal) == 1
+            || *self.is_only_way_in.entry(invoke).or_insert_with(|| {
+                function.incoming_edges(normal).all(|edge| {
+                    function.user(edge) == invoke || dominates(normal, function.source(edge))
+                })
+            });
         is_only_way_in && dominates(normal, place)
     }
 

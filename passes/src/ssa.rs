@@ -1,25 +1,47 @@
 //! Puts a variable with several definitions into SSA form.
 //!
-//! PHIs can only be needed in the iterated dominance frontier of the definitions (Cytron et al.).
-//! Those blocks and the defining ones are the variable's *points*, and the value anywhere is that
-//! of the nearest point above it in the dominator tree. A PHI is made when it is first asked for,
-//! which gives pruned SSA with no liveness analysis, in time that follows the number of points and
-//! uses rather than the size of the function.
+//! PHIs can only be needed at the [`Joins`] of the definitions. Those blocks and the defining ones
+//! are the variable's *points*, and the value anywhere is that of the nearest point above it in the
+//! dominator tree. A PHI is made when it is first asked for, which gives pruned SSA in time that
+//! follows the number of points and uses rather than the size of the function.
 
-use phid_ir::{Block, Function, Opcode, Value};
+use phid_ir::{Block, Function, Opcode, Use, Value};
 use smallvec::SmallVec;
 
 use crate::analysis::flow::Flow;
-use crate::analysis::frontiers::Frontiers;
 use crate::analysis::graph::NONE;
+use crate::analysis::joins::Joins;
 use crate::worklist::Worklist;
 
-/// Handles one variable at a time.
+/// Where a variable is read.
+#[derive(Clone, Copy)]
+pub enum Place {
+    StartOf(Block),
+    EndOf(Block),
+}
+
+impl Place {
+    /// Where an operand is read, if its value comes from another block.
+    pub fn of(function: &Function, operand: Use) -> Self {
+        match function.op(function.user(operand)) {
+            Opcode::Phi => Self::EndOf(function.edge_block(operand)),
+            _ => Self::StartOf(function.block_of(function.user(operand))),
+        }
+    }
+
+    pub fn block(self) -> Block {
+        let (Self::StartOf(block) | Self::EndOf(block)) = self;
+        block
+    }
+}
+
+/// Handles one variable at a time: first [`Self::start`], then [`Self::prepare`], then questions.
 pub struct SsaBuilder<'a> {
     flow: &'a Flow,
     /// Made when first needed.
-    frontiers: Option<Frontiers<'a>>,
-    joins: Vec<u32>,
+    joins: Option<Joins<'a>>,
+    /// The ranks of the defining blocks.
+    definitions: Vec<u32>,
     /// By rank: an index into `points`.
     point_at: Vec<u32>,
     points: Vec<Point>,
@@ -49,8 +71,8 @@ impl<'a> SsaBuilder<'a> {
         let point_at = vec![NONE; flow.order.len()];
         Self {
             flow,
-            frontiers: None,
-            joins: Vec::new(),
+            joins: None,
+            definitions: Vec::new(),
             point_at,
             points: Vec::new(),
             regions: Vec::new(),
@@ -72,23 +94,33 @@ impl<'a> SsaBuilder<'a> {
         for (block, value) in definitions.filter(|&(block, _)| flow.is_reachable(block)) {
             self.point(flow.rank(block)).definition = value;
         }
-        let mut next = 0;
-        while let Some(point) = self.points.get(next) {
-            self.frontiers
-                .get_or_insert_with(|| Frontiers::new(flow))
-                .take(point.rank, &mut self.joins);
-            while let Some(join) = self.joins.pop() {
-                self.point(join).is_join = true;
-            }
-            next += 1;
-        }
-        self.frontiers.iter_mut().for_each(Frontiers::reset);
-        self.nest_points();
+        self.definitions.clear();
+        self.definitions.extend(self.points.iter().map(|point| point.rank));
     }
 
-    /// The work that the present variable has taken.
-    pub fn point_count(&self) -> usize {
-        self.points.len()
+    /// Allows questions about `places`, which must be reachable. Returns a bound on the steps that it took.
+    pub fn prepare(&mut self, places: impl Iterator<Item = Place>) -> usize {
+        let flow = self.flow;
+        let defines = |block| {
+            let point = self.points.get(self.point_at[flow.rank(block) as usize] as usize);
+            point.is_some_and(|point| point.definition != Value::NONE)
+        };
+        let live = places.filter_map(|place| match place {
+            Place::EndOf(block) if defines(block) => None,
+            _ => Some(flow.rank(place.block())),
+        });
+        let joins = self.joins.get_or_insert_with(|| Joins::new(flow));
+        let steps = joins.find(&self.definitions, live);
+        while let Some(join) = self.joins.as_mut().and_then(|joins| joins.found.pop()) {
+            self.point(join).is_join = true;
+        }
+        self.nest_points();
+        steps
+    }
+
+    /// How many inputs the PHIs of the present variable have.
+    pub fn entry_count(&self, function: &Function) -> usize {
+        self.phis.iter().map(|&phi| function.operand_count(phi)).sum()
     }
 
     fn point(&mut self, rank: u32) -> &mut Point {
@@ -123,14 +155,16 @@ impl<'a> SsaBuilder<'a> {
             }
             if let Some(point) = self.points.get_mut(index) {
                 (point.parent, open) = (open, index as u32);
+                self.point_at[point.rank as usize] = open;
                 self.regions.push((enter, open));
             }
         }
     }
 
-    /// The point whose last definition, or else whose PHI, holds at one end of `block`.
-    fn lookup(&self, block: Block, at_start: bool) -> (u32, Value) {
-        let rank = self.flow.rank(block);
+    /// The point whose last definition, or else whose PHI, holds at `place`.
+    fn lookup(&self, place: Place) -> (u32, Value) {
+        let at_start = matches!(place, Place::StartOf(_));
+        let rank = self.flow.rank(place.block());
         let Some(node) = self.flow.tree().get(rank as usize) else {
             return (NONE, self.missing);
         };
@@ -150,8 +184,8 @@ impl<'a> SsaBuilder<'a> {
         }
     }
 
-    fn value(&mut self, function: &mut Function, block: Block, at_start: bool) -> Value {
-        let (index, value) = self.lookup(block, at_start);
+    fn value_or_blank_phi(&mut self, function: &mut Function, place: Place) -> Value {
+        let (index, value) = self.lookup(place);
         if value != Value::NONE {
             return value;
         }
@@ -164,32 +198,23 @@ impl<'a> SsaBuilder<'a> {
         point.phi
     }
 
-    fn filled_value(&mut self, function: &mut Function, block: Block, at_start: bool) -> Value {
-        let value = self.value(function, block, at_start);
+    pub fn value(&mut self, function: &mut Function, place: Place) -> Value {
+        let value = self.value_or_blank_phi(function, place);
         while let Some(&phi) = self.phis.get(self.filled) {
             self.filled += 1;
             for edge in 0..function.operand_count(phi) {
-                let place = function.use_at(phi, edge);
-                let input = self.value(function, function.edge_block(place), false);
-                function.set_use(place, input);
+                let entry = function.use_at(phi, edge);
+                let source = Place::EndOf(function.edge_block(entry));
+                let input = self.value_or_blank_phi(function, source);
+                function.set_use(entry, input);
             }
         }
         value
     }
 
-    pub fn value_at_start(&mut self, function: &mut Function, block: Block) -> Value {
-        self.filled_value(function, block, true)
-    }
-
-    pub fn value_at_end(&mut self, function: &mut Function, block: Block) -> Value {
-        self.filled_value(function, block, false)
-    }
-
     /// For debug uses, which must not cause a PHI.
-    pub fn existing_value_at_start(&self, block: Block) -> Value {
-        Some(self.lookup(block, true).1)
-            .filter(|&value| value != Value::NONE)
-            .unwrap_or(self.missing)
+    pub fn existing_value(&self, place: Place) -> Value {
+        Some(self.lookup(place).1).filter(|&value| value != Value::NONE).unwrap_or(self.missing)
     }
 }
 

@@ -66,4 +66,13 @@ impl Budget {
         self.0 = left.unwrap_or(self.0);
         left.is_some()
     }
+
+    /// Pays for work that is already done, with all that is left if need be.
+    pub fn charge(&mut self, amount: usize) {
+        self.0 = self.0.saturating_sub(amount);
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.0 == 0
+    }
 }

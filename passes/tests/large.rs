@@ -1,14 +1,25 @@
 //! Shapes that stop passes with a size limit, and that would overflow the stack of a recursive one.
+//!
+//! A pass stops when its budget is spent, so a finished result also shows that the work was linear.
 
+use std::cell::Cell;
+
+use phid_ir::{Block, Function};
 use phid_passes::{Pipeline, optimize_text};
 
 const COUNT: usize = 20_000;
 
 fn optimize(passes: &str, body: &str) -> String {
+    optimize_counting(passes, body).0
+}
+
+/// Also gives the number of rewrites.
+fn optimize_counting(passes: &str, body: &str) -> (String, usize) {
     let text = format!("@m = global i32 0\ndefine i32 @f(i32 %x, i1 %c) {{\ntop:\n{body}\n}}\n");
     let optimized =
         optimize_text(text.as_bytes(), &Pipeline::parse(passes).unwrap(), None).unwrap();
-    String::from_utf8(optimized.text).unwrap()
+    let rewrites = optimized.rewrites.iter().map(|&(_, count)| count as usize).sum();
+    (String::from_utf8(optimized.text).unwrap(), rewrites)
 }
 
 fn lines(line: impl Fn(usize) -> String) -> String {
@@ -51,6 +62,114 @@ fn a_variable_in_deeply_nested_loops_gets_one_phi_for_each() {
          %w = add i32 %v, 1\nstore i32 %w, ptr %s\nbr label %e0\n{latches}e{COUNT}: ret i32 %w"
     );
     assert_eq!(optimize("mem2reg", &body).matches("phi").count(), COUNT);
+}
+
+#[test]
+fn each_counter_of_deeply_nested_loops_gets_one_phi() {
+    let slots = lines(|i| format!("%s{i} = alloca i32"));
+    let loops = lines(|i| {
+        let next = i + 1;
+        format!(
+            "p{i}: store i32 0, ptr %s{i}\nbr label %h{i}\nh{i}: br i1 %c, label %p{next}, label %e{i}\n\
+             e{next}: %v{i} = load i32, ptr %s{i}\n%w{i} = add i32 %v{i}, 1\n\
+             store i32 %w{i}, ptr %s{i}\nbr label %h{i}"
+        )
+    });
+    let body = format!("{slots}br label %p0\n{loops}p{COUNT}: br label %e{COUNT}\ne0: ret i32 0");
+    let output = optimize("mem2reg", &body);
+    assert!(!output.contains("alloca") && output.matches("phi").count() == COUNT);
+}
+
+/// A switch whose arms each set a slot of their own, and go on to `after(i)`.
+fn slots_set_in_arms(after: impl Fn(usize) -> String, rest: &str) -> String {
+    let slots = lines(|i| format!("%s{i} = alloca i32"));
+    let cases = lines(|i| format!("i32 {i}, label %b{i}"));
+    let arms = lines(|i| format!("b{i}: store i32 {i}, ptr %s{i}\n{}", after(i)));
+    format!("{slots}switch i32 %x, label %b{COUNT} [\n{cases}]\n{arms}b{COUNT}: {rest}ret i32 0")
+}
+
+#[test]
+fn short_lived_slots_in_arms_that_fall_through_get_one_phi_each() {
+    let after = |i| {
+        format!(
+            "br i1 %c, label %t{i}, label %j{i}\nt{i}: store i32 %x, ptr %s{i}\nbr label %j{i}\n\
+             j{i}: %v{i} = load i32, ptr %s{i}\nbr label %b{}",
+            i + 1
+        )
+    };
+    let output = optimize("mem2reg", &slots_set_in_arms(after, ""));
+    assert!(!output.contains("alloca") && output.matches("phi").count() == COUNT);
+}
+
+#[test]
+fn slots_stay_in_memory_rather_than_square_the_function() {
+    let loads = lines(|i| format!("%v{i} = load i32, ptr %s{i}"));
+    let output = optimize("mem2reg", &slots_set_in_arms(|_| format!("br label %b{COUNT}"), &loads));
+    let (phis, slots) = (output.matches("phi").count(), output.matches("alloca").count());
+    assert!((1..200).contains(&phis) && phis + slots == COUNT, "{phis} PHIs, {slots} slots");
+}
+
+#[test]
+fn every_rung_of_a_ladder_is_threaded() {
+    let rungs = lines(|i| {
+        let next = i + 1;
+        format!(
+            "%less{i} = icmp slt i32 %x, {i}\nbr i1 %less{i}, label %then{i}, label %test{next}\n\
+             then{i}: %w{i} = add i32 %v{i}, {next}\nbr label %test{next}\n\
+             test{next}: %v{next} = phi i32 [ %v{i}, %test{i} ], [ %w{i}, %then{i} ]"
+        )
+    });
+    let body = format!("br label %test0\ntest0: %v0 = add i32 %x, 1\n{rungs}ret i32 %v{COUNT}");
+    let output = optimize("jump-threading", &body);
+    assert_eq!(output.matches("br label %then").count(), COUNT - 1);
+}
+
+#[test]
+fn a_freeze_of_each_phi_in_a_chain_is_removed_at_once() {
+    let links = lines(|i| {
+        let next = i + 1;
+        format!(
+            "br i1 %c, label %u{i}, label %t{next}\nu{i}: br label %t{next}\n\
+             t{next}: %p{next} = phi i32 [ %p{i}, %t{i} ], [ {i}, %u{i} ]\n%z{i} = freeze i32 %p{next}"
+        )
+    });
+    let body = format!("br label %t0\nt0: %p0 = load i32, ptr @m\n{links}ret i32 0");
+    let (output, rewrites) = optimize_counting("freeze-phi", &body);
+    assert_eq!((output.matches("freeze").count(), rewrites), (1, COUNT));
+}
+
+#[test]
+fn a_value_that_nested_loops_pass_round_needs_no_phi() {
+    let loops = lines(|i| {
+        let (next, inner) = (i + 1, (i + 2).min(COUNT));
+        format!(
+            "h{next}: %p{next} = phi i32 [ %p{i}, %h{i} ], [ %p{inner}, %e{next} ]\n\
+             store i32 %p{next}, ptr @m\nbr label %h{}\ne{next}: br i1 %c, label %h{next}, label %e{i}",
+            next + 1
+        )
+    });
+    let body = format!(
+        "br label %h0\nh0: %p0 = load i32, ptr @m\nbr label %h1\n{loops}h{}: br label %e{COUNT}\ne0: ret i32 0",
+        COUNT + 1
+    );
+    assert_eq!(optimize("phi-cycles", &body).matches("store i32 %p0,").count(), COUNT);
+}
+
+#[test]
+fn the_verifier_reads_the_edges_after_an_invoke_once() {
+    let latches =
+        lines(|i| format!("b{i}: %v{i} = add i32 %r, 1\nbr i1 true, label %b0, label %b{}", i + 1));
+    let text = format!(
+        "define void @f() {{\n%r = invoke i32 @g() to label %b0 unwind label %pad\n{latches}\
+         b{COUNT}: ret void\npad: %e = landingpad i32 cleanup\nret void }}"
+    );
+    let questions = Cell::new(0);
+    let dominates = |above, _| {
+        questions.set(questions.get() + 1);
+        above != Block::NONE
+    };
+    phid_ir::verify(&Function::parse(text.as_bytes()).unwrap(), dominates).unwrap();
+    assert!(questions.get() <= 4 * COUNT, "{questions:?}");
 }
 
 #[test]

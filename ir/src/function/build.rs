@@ -1,6 +1,8 @@
 //! New instructions. Except for PHIs, they are in no block until they are inserted.
 
-use super::{Block, DebugKind, Function, Name, Node, Opcode, Span, Type, Value};
+use smallvec::SmallVec;
+
+use super::{Block, DebugKind, Flags, Function, Name, Node, Opcode, Span, Type, Value};
 use crate::lex::Cursor;
 
 impl Function {
@@ -42,6 +44,26 @@ impl Function {
         }
         self.node_mut(phi).detail = values.len() as u32;
         phi
+    }
+
+    /// Puts a PHI of `values`, first in its block, in the place of `phi` and its only `user`, and
+    /// erases whatever only those used. It is `phi` again, so a long chain of folds takes no room.
+    pub fn absorb_user(&mut self, phi: Value, user: Value, values: &[Value]) {
+        debug_assert!(self.only_user(phi) == Some(user) && !values.contains(&phi));
+        let orphans: SmallVec<_> = self.operands(phi).chain(self.operands(user)).collect();
+        self.poison_uses(phi);
+        values
+            .iter()
+            .enumerate()
+            .for_each(|(edge, &value)| self.set_use(self.use_at(phi, edge), value));
+        let (block, ty) = (self.block_of(phi), self.ty(user));
+        let node = self.node_mut(phi);
+        (node.ty, node.flags, node.text) = (ty, Flags::empty(), Span::default());
+        self.detach(phi);
+        self.attach(phi, block, Value::NONE, self.first(block));
+        self.inherit_name(phi, user);
+        self.replace(user, phi);
+        self.sweep_all(orphans, phi);
     }
 
     /// The value that is `values[i]` on the `i`th edge into `block`: a new PHI, unless they agree.

@@ -115,6 +115,7 @@ impl Function {
             first: none,
             last: none,
             last_phi: none,
+            pad: none,
             previous: nowhere,
             next: nowhere,
             is_pinned: false,

@@ -1,6 +1,6 @@
 //! Adding, moving and erasing values, with use lists kept current.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Block, Flags, Function, Name, Node, Opcode, Operand, Span, Type, Use, Value};
 
@@ -124,12 +124,17 @@ impl Function {
             self.unlink(self.use_at(instruction, index));
         }
         self.node_mut(instruction).operand_count = 0;
-        if self.node(instruction).first_use != Use::NONE {
-            let poison = self.poison(self.ty(instruction));
-            self.replace_uses(instruction, poison);
-        }
+        self.poison_uses(instruction);
         self.detach(instruction);
         self.node_mut(instruction).op = Opcode::Erased;
+    }
+
+    #[inline]
+    pub(super) fn poison_uses(&mut self, value: Value) {
+        if self.node(value).first_use != Use::NONE {
+            let poison = self.poison(self.ty(value));
+            self.replace_uses(value, poison);
+        }
     }
 
     /// Erases `value` if it has no effect and no use, and then likewise its operands.
@@ -145,13 +150,15 @@ impl Function {
 
     /// Erases an instruction and whatever only it used, except `spared`.
     pub(super) fn erase_and_sweep(&mut self, instruction: Value, spared: Value) {
-        let mut candidates: SmallVec<[Value; 16]> = smallvec![instruction];
+        let operands = self.operands(instruction).collect();
+        self.erase(instruction);
+        self.sweep_all(operands, spared);
+    }
+
+    pub(super) fn sweep_all(&mut self, mut candidates: SmallVec<[Value; 16]>, spared: Value) {
         while let Some(value) = candidates.pop() {
-            let is_first = value == instruction && self.op(value) != Opcode::Erased;
-            if is_first || (value != spared && self.is_dead(value)) {
-                candidates.extend(
-                    self.operands(value).filter(|&operand| self.op(operand).is_removable()),
-                );
+            if value != spared && self.is_dead(value) {
+                candidates.extend(self.operands(value));
                 self.erase(value);
             }
         }
@@ -169,6 +176,9 @@ impl Function {
         }
         if self.blocks[block.index()].last_phi == instruction {
             self.blocks[block.index()].last_phi = previous;
+        }
+        if op.is_pad() {
+            self.blocks[block.index()].pad = Value::NONE;
         }
         self.edge_edits += u32::from(op.is_terminator());
     }
@@ -205,6 +215,9 @@ impl Function {
         }
         if op == Opcode::Phi && self.blocks[block.index()].last_phi == previous {
             self.blocks[block.index()].last_phi = instruction;
+        }
+        if op.is_pad() {
+            self.blocks[block.index()].pad = instruction;
         }
         self.opcodes |= 1 << op as u8;
         self.edge_edits += u32::from(op.is_terminator());

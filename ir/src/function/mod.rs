@@ -123,6 +123,7 @@ pub(crate) struct BlockNode {
     pub first: Value,
     pub last: Value,
     pub last_phi: Value,
+    pub pad: Value,
     pub previous: Block,
     pub next: Block,
     /// Its address is taken, so it must stay, as itself.
@@ -423,16 +424,14 @@ impl Function {
 
     /// Whether `block` is entered by unwinding.
     pub fn is_pad(&self, block: Block) -> bool {
-        self.body(block).next().is_some_and(|first| self.op(first).is_pad())
+        self.blocks[block.index()].pad != Value::NONE
     }
 
     /// What to insert before, to be first after the PHIs and the pad. A `catchswitch` has no room.
     pub fn insertion_point(&self, block: Block) -> Option<Value> {
-        let first = self.body(block).next()?;
-        match self.op(first) {
-            Opcode::CatchSwitch => None,
-            op if op.is_pad() => self.next(first),
-            _ => self.after_phis(block),
+        match self.blocks[block.index()].pad.some() {
+            Some(pad) => self.next(pad),
+            None => self.after_phis(block),
         }
     }
 }

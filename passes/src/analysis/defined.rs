@@ -13,23 +13,24 @@ pub fn is_blank(function: &Function, value: Value) -> bool {
 }
 
 pub fn is_well_defined(function: &Function, value: Value) -> bool {
-    steps_to_defined(function, &[value], Value::NONE, false).is_some()
+    steps_to_defined(function, &[value], |_| false, false).is_some()
 }
 
 /// The instructions between `values` and values that are defined outright, if each is defined
-/// whenever its operands are. That holds round cycles too, by induction on time. `assumed` counts
-/// as defined. With `ignore_flags`, the proof holds once the instructions have lost their flags.
+/// whenever its operands are. That holds round cycles too, by induction on time. What
+/// `is_assumed` counts as defined. With `ignore_flags`, the proof holds once the instructions have
+/// lost their flags.
 pub fn steps_to_defined(
     function: &Function,
     values: &[Value],
-    assumed: Value,
+    is_assumed: impl Fn(Value) -> bool,
     ignore_flags: bool,
 ) -> Option<SmallVec<[Value; 8]>> {
     let mut steps: SmallVec<[Value; 8]> = smallvec![];
     let mut pending: SmallVec<[Value; 8]> = values.into();
     let mut operands = 0;
     while let Some(value) = pending.pop() {
-        if value == assumed || is_defined_outright(function, value) || steps.contains(&value) {
+        if is_assumed(value) || is_defined_outright(function, value) || steps.contains(&value) {
             continue;
         }
         operands += function.operand_count(value);

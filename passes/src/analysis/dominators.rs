@@ -1,5 +1,8 @@
 //! Immediate dominators by Semi-NCA (Georgiadis, *Linear-Time Algorithms for Dominators and
 //! Related Problems*, 2005), without recursion.
+//!
+//! Its last step climbs the tree from each node, which is quadratic in a ladder of branches. Here
+//! each node also has a skew-binary jump pointer, so a climb is logarithmic.
 
 use super::graph::{Graph, NONE};
 
@@ -7,12 +10,41 @@ use super::graph::{Graph, NONE};
 #[derive(Clone, Copy)]
 struct Visited {
     node: u32,
-    /// Its parent in the search at first, and its immediate dominator in the end.
-    idom: u32,
+    parent: u32,
     semi: u32,
     /// An ancestor, and the least semidominator on the way up to it.
     ancestor: u32,
     least: u32,
+}
+
+/// One node of the dominator tree, by the same number.
+#[derive(Clone, Copy)]
+struct Placed {
+    idom: u32,
+    /// A dominator further up.
+    jump: u32,
+    depth: u32,
+}
+
+impl Placed {
+    const ROOT: Self = Self { idom: 0, jump: 0, depth: 0 };
+
+    #[inline]
+    fn below(idom: u32, tree: &[Self]) -> Self {
+        let above = tree[idom as usize];
+        let far = tree[above.jump as usize];
+        let is_even = above.depth - far.depth == far.depth - tree[far.jump as usize].depth;
+        Self { idom, jump: if is_even { far.jump } else { idom }, depth: above.depth + 1 }
+    }
+}
+
+/// The steps from `start` to the nearest of its dominators whose number is at most `bound`.
+#[inline]
+fn climb(tree: &[Placed], start: u32, bound: u32) -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(start), move |&number| {
+        let Placed { idom, jump, .. } = tree[number as usize];
+        (number > bound).then_some(if jump >= bound { jump } else { idom })
+    })
 }
 
 /// The immediate dominator of each node, from the root 0: [`NONE`] for the root itself and for
@@ -25,20 +57,14 @@ pub fn immediate_dominators(successors: &Graph, predecessors: &Graph) -> Vec<u32
         if numbers[node as usize] == NONE {
             let number = visited.len() as u32;
             numbers[node as usize] = number;
-            visited.push(Visited {
-                node,
-                idom: parent,
-                semi: number,
-                ancestor: parent,
-                least: number,
-            });
+            visited.push(Visited { node, parent, semi: number, ancestor: parent, least: number });
             stack.extend(successors.targets(node).iter().map(|&target| (target, number)));
         }
     }
 
     let mut path = Vec::new();
     for current in (1..visited.len()).rev() {
-        let mut semi = visited[current].idom;
+        let mut semi = visited[current].parent;
         for &predecessor in predecessors.targets(visited[current].node) {
             let number = numbers[predecessor as usize];
             if number != NONE {
@@ -51,12 +77,11 @@ pub fn immediate_dominators(successors: &Graph, predecessors: &Graph) -> Vec<u32
 
     let mut idoms = numbers;
     idoms[0] = NONE;
-    for current in 1..visited.len() {
-        let Visited { node, mut idom, semi, .. } = visited[current];
-        while idom > semi {
-            idom = visited[idom as usize].idom;
-        }
-        visited[current].idom = idom;
+    let mut tree = Vec::with_capacity(visited.len());
+    tree.push(Placed::ROOT);
+    for &Visited { node, parent, semi, .. } in &visited[1..] {
+        let idom = climb(&tree, parent, semi).last().unwrap_or(parent);
+        tree.push(Placed::below(idom, &tree));
         idoms[node as usize] = visited[idom as usize].node;
     }
     idoms
@@ -92,9 +117,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_climb_is_logarithmic() {
+        let mut chain = vec![Placed::ROOT];
+        (0..1 << 16).for_each(|idom| chain.push(Placed::below(idom, &chain)));
+        for bound in 0..1 << 16 {
+            let steps: Vec<u32> = climb(&chain, 1 << 16, bound).collect();
+            assert!(steps.ends_with(&[bound]) && steps.len() <= 3 * 16, "{steps:?}");
+        }
+    }
+
+    #[test]
     fn agrees_with_the_definition_on_random_graphs() {
         for seed in 0..2000 {
-            let graph = Graph::random(seed);
+            let graph = Graph::random(seed, 24);
             let idoms = immediate_dominators(&graph, &graph.reversed());
             let nodes = 0..graph.len() as u32;
             for node in nodes.clone() {

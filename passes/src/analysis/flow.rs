@@ -113,7 +113,8 @@ impl Flow {
         &self.successors
     }
 
-    fn predecessors(&self) -> &Graph {
+    /// Between ranks.
+    pub fn predecessors(&self) -> &Graph {
         self.predecessors.get_or_init(|| self.successors.reversed())
     }
 

@@ -80,9 +80,9 @@ impl Graph {
 
     /// A seeded random graph in which node 0 has no incoming edge.
     #[cfg(test)]
-    pub fn random(seed: u64) -> Self {
+    pub fn random(seed: u64, most_nodes: u32) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        let nodes = random.u32(2..24);
+        let nodes = random.u32(2..most_nodes);
         let mut graph = Self::with_capacity(0);
         for _ in 0..nodes {
             graph.push((0..random.u32(0..4)).map(|_| random.u32(1..nodes)).collect::<Vec<_>>());

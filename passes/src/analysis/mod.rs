@@ -7,5 +7,6 @@ pub mod effects;
 pub mod flow;
 pub mod frontiers;
 pub mod graph;
+pub mod joins;
 pub mod range;
 pub mod unsafe_sets;

@@ -10,7 +10,7 @@
 //! trap there. Each rewrite removes an instruction, or moves one to a block that it cannot come
 //! back from.
 
-use phid_ir::{Block, Function, Opcode, Value};
+use phid_ir::{Function, Value};
 use smallvec::SmallVec;
 
 use crate::analysis::effects::is_speculatable_with;
@@ -30,7 +30,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
     while let Some(phi) = phis.pop(function) {
         let flow = context.flow(function);
         if let Some(user) = foldable_user(function, phi) {
-            fold(function, context, &flow, function.block_of(phi), user, &mut phis);
+            fold(function, context, &flow, phi, user, &mut phis);
         }
     }
 }
@@ -45,10 +45,11 @@ fn fold(
     function: &mut Function,
     context: &mut Context,
     flow: &Flow,
-    block: Block,
+    phi: Value,
     user: Value,
     worklist: &mut Worklist,
 ) -> Option<()> {
+    let block = function.block_of(phi);
     let is_known_on_edges =
         |operand| function.is_phi_of(operand, block) || flow.is_available(function, operand, block);
     if !function.operands(user).all(is_known_on_edges)
@@ -98,10 +99,8 @@ fn fold(
     }
 
     context.fired(function, user, "moved into the inputs of its PHI", None);
-    let phi = function.new_phi(block, function.ty(user), &inputs);
-    function.inherit_name(phi, user);
-    worklist.push_phis(function, function.operands(user).chain([phi]));
-    function.replace_and_sweep(user, phi);
-    debug_assert_eq!(function.op(phi), Opcode::Phi);
+    worklist
+        .push_phis(function, function.operands(user).filter(|&other| other != phi).chain([phi]));
+    function.absorb_user(phi, user, &inputs);
     Some(())
 }

@@ -12,10 +12,11 @@
 //! only through flags, which are dropped. Each rewrite removes a freeze, or moves it to an earlier
 //! block.
 
+use hashbrown::HashSet;
 use phid_ir::{Flags, Function, Opcode, Value};
 use smallvec::SmallVec;
 
-use crate::analysis::defined::{is_blank, is_well_defined, steps_to_defined};
+use crate::analysis::defined::{is_blank, steps_to_defined};
 use crate::analysis::flow::Flow;
 use crate::context::Context;
 use crate::worklist::Worklist;
@@ -26,6 +27,8 @@ pub fn run(function: &mut Function, context: &mut Context) {
     }
     let flow = context.flow(function);
     let mut phis: Worklist = context.phis(function).into_iter().collect();
+    // A proof looks only so far back. Without these, each freeze would travel a whole chain of PHIs.
+    let mut defined = HashSet::new();
     while let Some(phi) = phis.pop(function) {
         let freezes: SmallVec<[Value; 2]> =
             function.users(phi).filter(|&user| function.op(user) == Opcode::Freeze).collect();
@@ -35,8 +38,9 @@ pub fn run(function: &mut Function, context: &mut Context) {
         if !context.work.spend(function.operand_count(phi)) {
             return;
         }
-        match make_defined(function, &flow, phi, first) {
+        match make_defined(function, &flow, &defined, phi, first) {
             Ok(doubtful) => {
+                defined.insert(phi);
                 phis.push_phis(function, doubtful);
                 for freeze in freezes {
                     context.fired(
@@ -59,6 +63,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
 fn make_defined(
     function: &mut Function,
     flow: &Flow,
+    defined: &HashSet<Value>,
     phi: Value,
     freeze: Value,
 ) -> Result<Option<Value>, (&'static str, Value)> {
@@ -68,8 +73,11 @@ fn make_defined(
     let block = function.block_of(phi);
     let zero = function.zero(function.ty(phi));
     let (mut doubtful, mut recurring) = (None, SmallVec::<[Value; 2]>::new());
+    let is_known = |value| defined.contains(&value);
     for (source, input) in function.entries(phi) {
-        if zero.is_some() && is_blank(function, input) || is_well_defined(function, input) {
+        if zero.is_some() && is_blank(function, input)
+            || steps_to_defined(function, &[input], is_known, false).is_some()
+        {
             continue;
         }
         if flow.is_back_edge(source, block) {
@@ -78,8 +86,9 @@ fn make_defined(
             return Err(("more than one input may be undef or poison", input));
         }
     }
-    let steps = steps_to_defined(function, &recurring, phi, true)
-        .ok_or_else(|| ("a step round the loop can make poison", recurring[0]))?;
+    let steps =
+        steps_to_defined(function, &recurring, |value| value == phi || is_known(value), true)
+            .ok_or_else(|| ("a step round the loop can make poison", recurring[0]))?;
     if let Some((source, input)) = doubtful {
         let terminator = function.terminator(source);
         if input == terminator || function.op(terminator) == Opcode::CatchSwitch {

@@ -10,14 +10,14 @@
 //! the entry block, arrays, and slots that are accessed as several types, atomically or as volatile
 //! are left alone. Each rewrite removes an alloca.
 
-use phid_ir::{Block, DebugKind, Flags, Function, Opcode, Type, Value};
+use phid_ir::{DebugKind, Flags, Function, Opcode, Type, Value};
 use smallvec::SmallVec;
 
 use crate::analysis::effects::is_lifetime_marker;
-use crate::analysis::flow::Flow;
 use crate::analysis::graph::{Graph, NONE};
 use crate::context::Context;
-use crate::ssa::SsaBuilder;
+use crate::ssa::{Place, SsaBuilder};
+use crate::worklist::Budget;
 
 struct Slot {
     alloca: Value,
@@ -28,22 +28,26 @@ struct Slot {
     declares: SmallVec<[Value; 1]>,
     /// The latest store that the walk has passed.
     last_store: Value,
+    is_promoted: bool,
 }
 
 /// A slot whose address was kept only in a promoted slot can be promoted in the next round.
 const MOST_ROUNDS: usize = 8;
 
+/// Each slot may need an input on each edge, so PHIs can grow with the square of the function.
+const PHI_INPUTS_PER_INSTRUCTION: usize = 16;
+const ASSURED_PHI_INPUTS: usize = 1 << 18;
+
 pub fn run(function: &mut Function, context: &mut Context) {
     if !function.may_hold(Opcode::Alloca) {
         return;
     }
+    let mut inputs = Budget::new(ASSURED_PHI_INPUTS + PHI_INPUTS_PER_INSTRUCTION * function.size());
     for _ in 0..MOST_ROUNDS {
         let slots = promotable_slots(function, context);
-        if slots.is_empty() {
+        if slots.is_empty() || !promote(function, context, slots, &mut inputs) {
             return;
         }
-        let flow = context.flow(function);
-        promote(function, &flow, slots);
     }
 }
 
@@ -77,7 +81,6 @@ fn promotable_slots(function: &Function, context: &mut Context) -> Vec<Slot> {
                 Some(user),
             );
         } else {
-            context.fired(function, alloca, "promoted to a value", None);
             let is_declare = |&user: &Value| {
                 function.op(user) == Opcode::Debug
                     && function.debug_kind(user) == DebugKind::Declare
@@ -88,7 +91,14 @@ fn promotable_slots(function: &Function, context: &mut Context) -> Vec<Slot> {
                 .filter(is_declare)
                 .collect();
             let is_filled = function.fills(ty, function.allocated_type(alloca));
-            slots.push(Slot { alloca, ty, is_filled, declares, last_store: Value::NONE });
+            slots.push(Slot {
+                alloca,
+                ty,
+                is_filled,
+                declares,
+                last_store: Value::NONE,
+                is_promoted: false,
+            });
         }
     }
     slots
@@ -115,7 +125,14 @@ fn is_plain_access(function: &Function, user: Value, alloca: Value, ty: Type) ->
     }
 }
 
-fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
+/// Returns whether the budgets allowed all of `slots`.
+fn promote(
+    function: &mut Function,
+    context: &mut Context,
+    mut slots: Vec<Slot>,
+    inputs: &mut Budget,
+) -> bool {
+    let flow = context.flow(function);
     let mut slot_of = vec![NONE; function.value_count()];
     (0..).zip(&slots).for_each(|(index, slot)| slot_of[slot.alloca.index()] = index);
 
@@ -146,33 +163,48 @@ fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
 
     let by_slot =
         Graph::from_edges(slots.len(), accesses.iter().zip(0..).map(|(&(slot, _), at)| (slot, at)));
-    let mut ssa = SsaBuilder::new(flow);
-    let mut stores: Vec<(Block, Value)> = Vec::new();
-    for (index, slot) in (0..).zip(&slots) {
+    let mut ssa = SsaBuilder::new(&flow);
+    // Of one slot: the loads that follow no store in their block.
+    let mut open: Vec<Value> = Vec::new();
+    for (index, slot) in (0..).zip(&mut slots) {
         let own = by_slot.targets(index).iter().map(|&at| accesses[at as usize].1);
-        let is_open = |function: &Function, reads: &[Value], access: Value| {
+        open.clear();
+        open.extend(own.clone().filter(|&access| {
             function.op(access) == Opcode::Load && reads[access.index()] == Value::NONE
-        };
-        if !own.clone().any(|access| is_open(function, &reads, access)) {
-            continue;
-        }
-        stores.clear();
-        let own_stores = own.clone().filter(|&access| function.op(access) == Opcode::Store);
-        stores
-            .extend(own_stores.map(|store| (function.block_of(store), function.operand(store, 0))));
-        ssa.start(stores.iter().copied(), function.undef(slot.ty));
-        for load in own {
-            if is_open(function, &reads, load) {
-                reads[load.index()] = ssa.value_at_start(function, function.block_of(load));
+        }));
+        if !open.is_empty() {
+            if inputs.is_spent() || context.work.is_spent() {
+                context.refused(
+                    function,
+                    slot.alloca,
+                    "the function has as many PHIs as it may",
+                    None,
+                );
+                continue;
+            }
+            let undef = function.undef(slot.ty);
+            let stores = own.filter(|&access| function.op(access) == Opcode::Store);
+            ssa.start(
+                stores.map(|store| (function.block_of(store), function.operand(store, 0))),
+                undef,
+            );
+            let place = |function: &Function, load| Place::StartOf(function.block_of(load));
+            context.work.charge(ssa.prepare(open.iter().map(|&load| place(function, load))));
+            for &load in &open {
+                reads[load.index()] = ssa.value(function, place(function, load));
+            }
+            inputs.charge(ssa.entry_count(function));
+            for &phi in ssa.phis.iter().filter(|_| !slot.declares.is_empty()) {
+                if let Some(start) = function.insertion_point(function.block_of(phi)) {
+                    describe_variables(function, slot, phi, start);
+                }
             }
         }
-        for &phi in ssa.phis.iter().filter(|_| !slot.declares.is_empty()) {
-            if let Some(start) = function.insertion_point(function.block_of(phi)) {
-                describe_variables(function, slot, phi, start);
-            }
-        }
+        slot.is_promoted = true;
+        context.fired(function, slot.alloca, "promoted to a value", None);
     }
 
+    accesses.retain(|&(slot, _)| slots[slot as usize].is_promoted);
     for (slot, access) in accesses {
         if function.op(access) == Opcode::Store {
             describe_variables(
@@ -191,7 +223,8 @@ fn promote(function: &mut Function, flow: &Flow, mut slots: Vec<Slot>) {
             function.replace(access, value);
         }
     }
-    slots.iter().for_each(|slot| erase_slot(function, slot));
+    slots.iter().filter(|slot| slot.is_promoted).for_each(|slot| erase_slot(function, slot));
+    slots.iter().all(|slot| slot.is_promoted)
 }
 
 /// Records, before `place`, that the variables in `slot` now have `value`.

@@ -23,6 +23,7 @@ use crate::analysis::flow::Flow;
 use crate::analysis::graph::{Graph, NONE};
 use crate::context::Context;
 use crate::ssa::collapse_phis;
+use crate::worklist::Budget;
 
 pub fn run(function: &mut Function, context: &mut Context) {
     let mut phis = context.phis(function);
@@ -33,12 +34,17 @@ pub fn run(function: &mut Function, context: &mut Context) {
     erase_dead_webs(function, context, &phis);
     loop {
         phis.retain(|&phi| function.op(phi) == Opcode::Phi);
-        // Most redundant PHIs show it by their own inputs, which is far cheaper to see.
+        // Most redundant PHIs show it by their own inputs, which is far cheaper to see. But a nest
+        // of loops collapses from the inside, handing all its uses outwards at each step.
+        let mut moves = Budget::new(8 * (function.size() + phis.len()));
         collapse_phis(function, phis.iter().copied().collect(), |function, phi| {
+            (!moves.is_spent()).then_some(())?;
             replacement(function, context, &flow, phi)
+                .inspect(|_| moves.charge(function.use_count(phi)))
         });
         phis.retain(|&phi| function.op(phi) == Opcode::Phi);
-        if !has_phi_cycle(function, &flow, &phis) || !context.work.spend(phis.len()) {
+        let may_have_web = moves.is_spent() || has_phi_cycle(function, &flow, &phis);
+        if !may_have_web || !context.work.spend(phis.len()) {
             return;
         }
         let has_blanks =

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Plan;
 use crate::analysis::flow::Flow;
 use crate::context::Context;
-use crate::ssa::SsaBuilder;
+use crate::ssa::{Place, SsaBuilder};
 
 /// A value of a chain, and its copies.
 struct Variable {
@@ -30,9 +30,8 @@ pub(super) fn apply(
     let flow = Flow::of(function);
     let mut ssa = SsaBuilder::new(&flow);
     for variable in &variables {
-        mend(function, &flow, &mut ssa, variable, touched);
         // This round must be finished, so only the next is held back.
-        let _ = context.work.spend(ssa.point_count());
+        context.work.charge(mend(function, &flow, &mut ssa, variable, touched));
     }
     context.adopt_flow(function, flow);
 }
@@ -184,42 +183,48 @@ impl Copier<'_> {
     }
 }
 
-/// Gives each use of the original whichever of it and its copies reaches that use.
+/// Gives each use of the original whichever of it and its copies reaches that use. Returns the
+/// work that the real uses took.
 fn mend(
     function: &mut Function,
     flow: &Flow,
     ssa: &mut SsaBuilder,
     variable: &Variable,
     touched: &mut Vec<Block>,
-) {
+) -> usize {
     let Variable { original, ref copies } = *variable;
-    let home = function.block_of(original);
-    let place_of = |function: &Function, place: Use| match function.op(function.user(place)) {
-        Opcode::Phi => function.edge_block(place),
-        _ => function.block_of(function.user(place)),
+    let far_use = |operand: Use| {
+        let place = Place::of(function, operand);
+        (place.block() != function.block_of(original) && flow.is_reachable(place.block()))
+            .then_some((operand, place))
     };
-    let is_far = |&place: &Use| {
-        place_of(function, place) != home && flow.is_reachable(place_of(function, place))
-    };
-    let mut uses: SmallVec<[Use; 8]> = function.uses(original).filter(is_far).collect();
-    if uses.is_empty() {
-        return;
+    let (debug, real): (SmallVec<[_; 8]>, SmallVec<[_; 8]>) = function
+        .uses(original)
+        .filter_map(far_use)
+        .partition(|&(operand, _)| function.op(function.user(operand)) == Opcode::Debug);
+    if real.is_empty() && debug.is_empty() {
+        return 0;
     }
-    // Debug uses come last, to take what PHIs the real uses have caused.
-    uses.sort_by_key(|&place| function.op(function.user(place)) == Opcode::Debug);
     let missing = function.poison(function.ty(original));
     ssa.start(
         copies.iter().chain([&original]).map(|&value| (function.block_of(value), value)),
         missing,
     );
-    for place in uses {
-        let block = place_of(function, place);
-        let value = match function.op(function.user(place)) {
-            Opcode::Phi => ssa.value_at_end(function, block),
-            Opcode::Debug => ssa.existing_value_at_start(block),
-            _ => ssa.value_at_start(function, block),
-        };
-        function.set_use(place, value);
+    let mut steps = 0;
+    if !real.is_empty() {
+        steps = ssa.prepare(real.iter().map(|&(_, place)| place));
+        for (operand, place) in real {
+            let value = ssa.value(function, place);
+            function.set_use(operand, value);
+        }
+    }
+    // Debug uses come last, to take what PHIs the real uses have caused.
+    if !debug.is_empty() {
+        ssa.prepare(debug.iter().map(|&(_, place)| place));
+        for (operand, place) in debug {
+            function.set_use(operand, ssa.existing_value(place));
+        }
     }
     touched.extend(ssa.phis.iter().map(|&phi| function.block_of(phi)));
+    steps + ssa.entry_count(function)
 }

@@ -25,6 +25,8 @@ use self::trail::Trail;
 use crate::analysis::effects::is_copyable;
 use crate::analysis::flow::Flow;
 use crate::context::Context;
+use crate::ssa::Place;
+use crate::worklist::Budget;
 
 /// The most that one copy of a chain may cost, in instructions; LLVM's limit for one block.
 const LARGEST_COPY: usize = 6;
@@ -35,8 +37,9 @@ const LONGEST_CHAIN: usize = 6;
 /// How many joins a chain may pass through, after its first block.
 const MOST_INNER_JOINS: usize = 2;
 
-/// In one round. Mending a copied value can take time for each other copy, so they come in batches.
-const MOST_PLANS: usize = 256;
+/// A copied value may need a PHI in each block between it and its last use. So a round plans more
+/// chains than this only while those distances add up to no more than the function's size.
+const ASSURED_PLANS: usize = 256;
 
 /// Edges into the first block of `chain`, each with the block that the last one will then go to.
 struct Plan {
@@ -60,6 +63,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
         let flow = context.flow(function);
         let claims = vec![Claim::Free; function.block_count()];
         let mut planner = Planner {
+            distance: Budget::new(function.size()),
             function,
             context,
             flow: &flow,
@@ -89,6 +93,8 @@ struct Planner<'a, 'c> {
     /// By block.
     claims: Vec<Claim>,
     plans: Vec<Plan>,
+    /// See [`ASSURED_PLANS`].
+    distance: Budget,
     /// The blocks at both ends of the edges of folded branches.
     folded: Vec<Block>,
 }
@@ -113,15 +119,28 @@ impl Planner<'_, '_> {
         self.trail.extend_to_join(function, self.flow);
         if let Some(target) = self.trail.decide(self.function, &mut self.context.work) {
             self.fold(block, target);
-        } else if self.plans.len() < MOST_PLANS
+        } else if (self.plans.len() < ASSURED_PLANS || !self.distance.is_spent())
             && let Some(plan) = self.search(MOST_INNER_JOINS)
         {
             plan.chain.iter().for_each(|block| self.claims[block.index()] = Claim::Copied);
             plan.threads
                 .iter()
                 .for_each(|(source, _)| self.claims[source.index()] = Claim::Redirected);
+            self.distance.charge(self.distance_to_uses(&plan.chain));
             self.plans.push(plan);
         }
+    }
+
+    /// The ranks between each value of `chain` and its last use, summed.
+    fn distance_to_uses(&self, chain: &[Block]) -> usize {
+        let (function, flow) = (&*self.function, self.flow);
+        let distance = |value: Value| {
+            let real =
+                function.uses(value).filter(|&at| function.op(function.user(at)) != Opcode::Debug);
+            let last = real.map(|at| flow.rank(Place::of(function, at).block())).max();
+            last.unwrap_or(0).saturating_sub(flow.rank(function.block_of(value))) as usize
+        };
+        chain.iter().flat_map(|&block| function.instructions(block)).map(distance).sum()
     }
 
     fn fold(&mut self, block: Block, target: Block) {
@@ -260,14 +279,6 @@ impl Planner<'_, '_> {
             if function.phis(block).nth(MOST_PHIS).is_some() {
                 return Err(("too many PHIs would have to be copied", None));
             }
-            if block != last
-                && function.successors(block).any(|target| self.flow.is_back_edge(block, target))
-            {
-                return Err((
-                    "the end of a loop would have to be copied",
-                    Some(function.terminator(block)),
-                ));
-            }
             for instruction in function.body(block).filter(|&at| at != branch) {
                 let op = function.op(instruction);
                 if !is_copyable(function, instruction)
@@ -297,6 +308,15 @@ impl Planner<'_, '_> {
                 if cost > limit {
                     return Err(("too much would have to be copied", Some(instruction)));
                 }
+            }
+            // After the cost, which rules out a wide switch without reading it.
+            if block != last
+                && function.successors(block).any(|target| self.flow.is_back_edge(block, target))
+            {
+                return Err((
+                    "the end of a loop would have to be copied",
+                    Some(function.terminator(block)),
+                ));
             }
         }
         Ok(cost)

@@ -47,7 +47,7 @@ pub(super) fn tidy(function: &mut Function, context: &mut Context, touched: &[Bl
             .is_some_and(|edge| function.jump_target(function.source(edge)).is_some());
         if is_joined && context.work.spend(widest_exit / 8) {
             function.merge_into_predecessor(block);
-        } else if context.work.spend(widest_exit / 8) {
+        } else if context.work.spend(widest_exit / 8 + function.edge_count(block)) {
             bypass(function, &flow, block);
         }
     }
