@@ -59,7 +59,7 @@ fn metrics_count_every_layer_and_never_go_down() {
         (6.0, &3.into())
     );
 
-    let manual = include_str!("../../docs/server.md");
+    let manual = include_str!("../../docs/farms.md");
     for name in after.keys().filter_map(|key| key.split(' ').next()) {
         let is_part = name.starts_with("phid_request_duration_seconds_");
         assert!(is_part || manual.contains(&format!("`{name}`")), "{name} is not documented");

@@ -13,7 +13,7 @@ use super::secret::{HIDDEN, Secret};
 use super::value::{Value, exact_time};
 use super::{Config, Setting};
 
-/// `docs/farm.md` describes each setting.
+/// `docs/farms.md` describes each setting.
 #[derive(Clone, Debug)]
 pub struct FarmConfig {
     pub url: Option<String>,

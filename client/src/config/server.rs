@@ -1,4 +1,4 @@
-//! The settings of a shared daemon and of its clients. `docs/server.md` describes each.
+//! The settings of a shared daemon and of its clients. `docs/farms.md` describes each.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! Every metric, as of now. `docs/server.md` lists them.
+//! Every metric, as of now. `docs/farms.md` lists them.
 
 use std::fs;
 use std::sync::atomic::AtomicU64;

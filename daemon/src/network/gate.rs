@@ -99,7 +99,7 @@ impl Gate {
 
     fn lack(&self) -> Option<&'static str> {
         match (self.tls.is_none(), self.is_open) {
-            (true, true) => Some("TLS and authentication; see docs/server.md"),
+            (true, true) => Some("TLS and authentication; see docs/farms.md"),
             (true, false) => Some("TLS too; set `listen_cert` and `listen_key`"),
             (false, true) => Some("authentication too; set `listen_token` or `listen_client_ca`"),
             (false, false) => None,
