@@ -176,6 +176,72 @@ fn what_cannot_be_tracked_is_never_stored() {
     }
 }
 
+/// Each way in which a compile can be run: whole, cut, with its flags on record, and by a wrapper.
+fn every_way() -> impl Iterator<Item = (Project, &'static str)> {
+    let mut wrapped = Project::new();
+    wrapped.script("cc", "exec clang-22 \"$@\"");
+    wrapped.compiler = "./cc".into();
+    let others = [(Project::new(), "-MD -g -fdebug-macro"), (wrapped, "-MD")];
+    Project::each().map(|project| (project, "")).chain(others)
+}
+
+#[test]
+fn a_time_macro_that_is_pasted_together() {
+    for (project, flags) in every_way() {
+        let flags = &format!("-w {flags}");
+        // No text of the time is left in the object.
+        project.write("t.h", "#define JOIN(a, b, c) a##b##c\n#define NOW JOIN(__T, IM, E__)[7]\n");
+        project.write("a.c", "#include \"t.h\"\nint now(void) { return NOW; }");
+        for _ in 0..2 {
+            assert_eq!(project.compile(flags), Miss);
+            assert!(project.why("a.c").contains("not stored: time-macro"), "{flags}");
+        }
+        project.write("t.h", "#define NOW 0\n");
+        assert_eq!([project.compile(flags), project.compile(flags)], [Miss, Hit], "{flags}");
+        project.plain(&format!("-O2 -c a.c -o plain.o {flags}")).succeeds();
+        assert!(project.is_sharded || project.bytes("a.o") == project.bytes("plain.o"), "{flags}");
+    }
+}
+
+#[test]
+fn an_incbin_that_macros_put_together() {
+    for (project, flags) in every_way() {
+        let head = "#define S(x) #x\n#define CODE(a, b, c) \".\" S(a) S(b) S(c)\n";
+        project.write("a.c", format!(r#"{head}__asm__(CODE(in, cb, in) " \"data\"");"#));
+        for data in ["<one>", "<two>"] {
+            project.write("data", data);
+            assert_eq!(project.compile(flags), Miss);
+            assert!(project.holds("a.o", data));
+        }
+        project.write("a.c", format!(r#"{head}__asm__(CODE(as, c, ii) " \"<text>\"");"#));
+        for flags in [flags, "-flto"] {
+            assert_eq!([project.compile(flags), project.compile(flags)], [Miss, Hit], "{flags}");
+        }
+    }
+}
+
+#[test]
+fn outputs_that_a_rival_replaces_before_a_wrapper_ends() {
+    for (rival, output) in [("-o a.o", "the object"), ("-o b.o -MD -MF a.d -MT a.o", "the depfile")]
+    {
+        let mut project = Project::new();
+        source(&project, "#include HEADER");
+        project.define("ours.h", "ours");
+        project.define("rival.h", "rival");
+        project.write("once", "");
+        let rival = format!("rm once; clang-22 -c a.c -I. '-DHEADER=<rival.h>' {rival}");
+        let after = format!("if [ \"$1\" != '-###' ] && [ -e once ]; then {rival}; fi");
+        project.script("cc", &format!("clang-22 \"$@\" || exit\n{after}"));
+        project.compiler = "./cc".into();
+        let flags = "-MD -I. -DHEADER=<ours.h>";
+        assert_eq!(project.compile(flags), Miss);
+        let why = project.why("a.c");
+        assert!(why.contains(&format!("not stored: output-rewritten ({output})")), "{why}");
+        project.yields(flags, "ours");
+        assert!(project.holds("a.d", "ours.h"));
+    }
+}
+
 #[test]
 fn a_changed_incbin() {
     for project in Project::each() {

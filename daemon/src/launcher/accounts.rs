@@ -6,9 +6,10 @@ use phid_proto::v1::invocation::Mode;
 use phid_proto::v1::{CompileRecord, CompiledShard, LauncherStatistics};
 
 use super::Reason;
+use super::conclusion::Method;
 use super::history::{Entry, Filing};
 use super::manifest::{Manifest, Variant};
-use super::unit::{Call, Method, Unit};
+use super::unit::{Call, Unit};
 
 /// After a change of branch, hundreds of headers may differ.
 const MAX_CAUSES: usize = 10;

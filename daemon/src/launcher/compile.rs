@@ -11,9 +11,12 @@ use phid_proto::v1::invocation::Mode;
 use phid_proto::v1::{Finish, Invocation, Ran};
 use tonic::Status;
 
+use super::conclusion::{Clock, Compiled, Method, Object, Survey};
+use super::hidden_inputs::{self, ASSEMBLY_READS_FILE, Doubts, TIME_MACRO};
+use super::output_watch::{OutputWatch, REWRITTEN};
 use super::peer::{Peer, Stdout};
 use super::stamp::Moment;
-use super::unit::{Call, Compiled, Lookup, Method, Miss, Unit};
+use super::unit::{Call, Lookup, Miss, Unit};
 use super::{Reason, blocking, driver, scan, sharing};
 use crate::state::State;
 use crate::{backend, files};
@@ -27,6 +30,14 @@ enum Stop {
         depfile: Option<Bytes>,
     },
     Broken(Status),
+}
+
+/// A run of the compiler that succeeded.
+struct Traced {
+    /// Its `stderr` is all that the user would have seen.
+    ran: Ran,
+    time: Duration,
+    clock: Clock,
 }
 
 pub async fn compile(
@@ -64,13 +75,14 @@ async fn answer(call: &Arc<Call>, mut peer: Peer) -> Result<Finish, Stop> {
     call.began.wait().await;
     let sharded = match &miss {
         Miss { needs_whole: Some(reason), .. } => Err(reason.clone()),
-        _ => compile_in_shards(&unit, &mut peer).await?,
+        _ => compile_in_shards(&unit, &miss, &mut peer).await?,
     };
-    let compiled = match sharded {
+    let compiled = Arc::new(match sharded {
         Ok(compiled) => compiled,
-        Err(reason) => compile_whole(&unit, &mut peer, reason).await?,
-    };
-    Ok(blocking(move || unit.conclude(miss, compiled)).await?)
+        Err(reason) => compile_whole(&unit, &miss, &mut peer, reason).await?,
+    });
+    let survey = survey(&unit, &compiled, &mut peer).await?;
+    Ok(blocking(move || unit.conclude(miss, &compiled, survey)).await?)
 }
 
 /// Asks the driver what the command means, unless that is known, and then the cache.
@@ -99,19 +111,18 @@ async fn look_up(call: &Arc<Call>, peer: &mut Peer) -> Result<Lookup, Stop> {
 
 /// The inner error says why the source must be compiled whole after all. The front end's warnings
 /// are then dropped, since that compile repeats them.
-async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compiled, Reason>, Stop> {
+async fn compile_in_shards(
+    unit: &Unit,
+    miss: &Miss,
+    peer: &mut Peer,
+) -> Result<Result<Compiled, Reason>, Stop> {
     let Call { state, invocation, .. } = &*unit.call;
-    let (ran, time) =
-        run_traced(unit, peer, unit.job.front_end_arguments(invocation), Stdout::Result).await?;
-    let module = match read_output(state, &ran).await? {
+    let arguments = unit.job.front_end_arguments(invocation);
+    let Traced { ran, time, clock } = run_traced(unit, miss, peer, arguments).await?;
+    let module = match read_module(state, &ran).await? {
         Ok(module) => module,
         Err(reason) => return Ok(Err(reason)),
     };
-    // A shard's key would leave that file out.
-    let text = module.clone();
-    if blocking(move || scan::assembles_file(&text)).await? {
-        return Ok(Err(Reason::new(scan::ASSEMBLY_READS_FILE)));
-    }
     let request = backend::Request {
         module,
         compiler: path_of(&unit.answer.program).to_owned(),
@@ -129,31 +140,101 @@ async fn compile_in_shards(unit: &Unit, peer: &mut Peer) -> Result<Result<Compil
     Ok(match backend::build(state, request).await {
         backend::Outcome::Object { object, report } => {
             let time = time + report.shards.iter().map(|shard| shard.time).sum();
-            let (method, object) = (Method::Sharded { report }, Some(object));
-            Ok(Compiled { method, object, time, stderr: ran.stderr, traces: ran.scratch })
+            let (method, object) = (Method::Sharded { report }, Object::ToDeliver(object));
+            Ok(Compiled { method, object, time, stderr: ran.stderr, traces: ran.scratch, clock })
         }
         backend::Outcome::CompileWhole { reason, detail } => Err(Reason::about(reason, detail)),
     })
 }
 
 /// A wrapper gets the user's command, and so writes the outputs itself.
-async fn compile_whole(unit: &Unit, peer: &mut Peer, reason: Reason) -> Result<Compiled, Stop> {
+async fn compile_whole(
+    unit: &Unit,
+    miss: &Miss,
+    peer: &mut Peer,
+    reason: Reason,
+) -> Result<Compiled, Stop> {
     let Call { state, invocation, .. } = &*unit.call;
-    let (arguments, stdout) = match unit.answer.is_wrapped {
-        true => (invocation.arguments.clone(), Stdout::Unused),
-        false => (unit.job.whole_arguments(invocation), Stdout::Result),
-    };
-    let (ran, time) = run_traced(unit, peer, arguments, stdout).await?;
-    let object = match unit.answer.is_wrapped {
-        true => require_silence(&ran).map(|()| None)?,
-        false =>
+    let (Traced { ran, time, clock }, object) = if unit.answer.is_wrapped {
+        let path = unit.checkout.locate(&invocation.output);
+        let watch = blocking(move || OutputWatch::begin(path)).await?;
+        let traced = run_traced(unit, miss, peer, invocation.arguments.clone()).await?;
+        require_silence(&traced.ran)?;
+        (traced, Object::Delivered(blocking(move || watch.read()).await?))
+    } else {
+        let traced = run_traced(unit, miss, peer, unit.job.whole_arguments(invocation)).await?;
         // Copied, so that the cache does not hold a pooled buffer.
-        {
-            Some(Bytes::copy_from_slice(&read_output(state, &ran).await??))
-        }
+        let object = Bytes::copy_from_slice(&read_output(state, &traced.ran).await??);
+        (traced, Object::ToDeliver(object))
     };
     let method = Method::Whole(reason);
-    Ok(Compiled { method, object, time, stderr: ran.stderr, traces: ran.scratch })
+    Ok(Compiled { method, object, time, stderr: ran.stderr, traces: ran.scratch, clock })
+}
+
+/// The inner error says why the result must not be stored.
+async fn survey(
+    unit: &Arc<Unit>,
+    compiled: &Arc<Compiled>,
+    peer: &mut Peer,
+) -> Result<Result<Survey, Reason>, Status> {
+    let take = || {
+        let (unit, compiled) = (Arc::clone(unit), Arc::clone(compiled));
+        blocking(move || unit.survey(&compiled))
+    };
+    match take().await? {
+        Ok(first)
+            if first.doubts.time || first.doubts.assembly || first.written_depfile.is_some() =>
+        {
+            let depfile = match look_again(unit, first.doubts, peer).await? {
+                Ok(depfile) => depfile,
+                Err(reason) => return Ok(Err(reason)),
+            };
+            // Again, to know that both runs read the same files.
+            Ok(take().await?.and_then(|survey| match survey.written_depfile {
+                Some(_) if survey.written_depfile != depfile => {
+                    Err(Reason::about(REWRITTEN, "the depfile"))
+                }
+                _ => Ok(survey),
+            }))
+        }
+        settled => Ok(settled),
+    }
+}
+
+/// Runs as much of the compiler as it takes to settle the `doubts`, and returns its depfile.
+async fn look_again(
+    unit: &Unit,
+    doubts: Doubts,
+    peer: &mut Peer,
+) -> Result<Result<Option<Bytes>, Reason>, Status> {
+    let Call { state, invocation, .. } = &*unit.call;
+    let mut arguments = match doubts.assembly {
+        true => unit.job.front_end_arguments(invocation),
+        false => unit.job.preprocessor_arguments(invocation),
+    };
+    arguments.extend(doubts.time.then(hidden_inputs::poison).into_iter().flatten());
+    // Under `-Werror`, the preprocessor alone could object to pragmas that the parser handles.
+    arguments.push("-w".into());
+    let depfile = invocation.depfile.iter().flat_map(|_| [Some("-dependency-file".into()), None]);
+    let arguments = arguments.into_iter().map(Some).chain(depfile);
+    let mut ran = peer.run(&unit.answer.program, arguments, Stdout::Result).await?;
+    if hidden_inputs::is_poisoned(&ran) {
+        return Ok(Err(Reason::new(TIME_MACRO)));
+    } else if ran.exit_code != Some(0) {
+        return Ok(Err(Reason::about("untracked-input", "the source failed when read again")));
+    }
+    let checked = if doubts.assembly { read_module(state, &ran).await?.map(drop) } else { Ok(()) };
+    Ok(checked.map(|()| ran.scratch.pop()))
+}
+
+/// Fails if its assembly reads a file, which no key would hold.
+async fn read_module(state: &Arc<State>, ran: &Ran) -> Result<Result<Bytes, Reason>, Status> {
+    let module = read_output(state, ran).await?;
+    blocking(move || match module? {
+        module if scan::assembles_file(&module) => Err(Reason::new(ASSEMBLY_READS_FILE)),
+        module => Ok(module),
+    })
+    .await
 }
 
 async fn read_output(state: &Arc<State>, ran: &Ran) -> Result<Result<Bytes, Reason>, Status> {
@@ -166,26 +247,32 @@ async fn read_output(state: &Arc<State>, ran: &Ran) -> Result<Result<Bytes, Reas
     state.scheduler.run(0, read).await
 }
 
-/// Runs the compiler with [flags that list its inputs](Unit::tracing_arguments). The answer's
-/// `stderr` is all that the user would have seen.
+/// Runs the compiler with [flags that list its inputs](Unit::tracing_arguments).
 async fn run_traced(
     unit: &Unit,
+    miss: &Miss,
     peer: &mut Peer,
     arguments: Vec<Bytes>,
-    stdout: Stdout,
-) -> Result<(Ran, Duration), Stop> {
-    let (program, warnings) = match unit.answer.is_wrapped {
-        true => (&unit.call.invocation.compiler, &[][..]),
-        false => (&unit.answer.program, &unit.answer.warnings[..]),
+) -> Result<Traced, Stop> {
+    let (program, warnings, stdout) = match unit.answer.is_wrapped {
+        true => (&unit.call.invocation.compiler, &[][..], Stdout::Unused),
+        false => (&unit.answer.program, &unit.answer.warnings[..], Stdout::Result),
     };
-    let start = Instant::now();
-    let arguments = arguments.into_iter().map(Some).chain(unit.tracing_arguments());
-    let mut ran = peer.run(program, arguments, stdout).await?;
+    let plain: Vec<_> = arguments.into_iter().map(Some).chain(unit.tracing_arguments()).collect();
+    let poison = miss.poisons.then(hidden_inputs::poison).into_iter().flatten().map(Some);
+    let mut clock =
+        if miss.poisons || unit.job.fixes_time() { Clock::Unread } else { Clock::Unknown };
+    let mut start = Instant::now();
+    let mut ran = peer.run(program, plain.iter().cloned().chain(poison), stdout).await?;
+    if miss.poisons && hidden_inputs::is_poisoned(&ran) {
+        (clock, start) = (Clock::Read, Instant::now());
+        ran = peer.run(program, plain, stdout).await?;
+    }
     ran.stderr = [warnings, &ran.stderr].concat().into();
     // Only an error that is plainly the source's is final. The driver reports a crash best.
     let may_be_ours = ["/proc/", "IO failure"].iter().any(|words| ran.stderr.contains_str(words));
     match ran.exit_code {
-        Some(0) => Ok((ran, start.elapsed())),
+        Some(0) => Ok(Traced { ran, time: start.elapsed(), clock }),
         Some(1) if !may_be_ours && !unit.answer.is_wrapped => {
             Err(Stop::Failed { depfile: unit.depfile(&ran.scratch), stderr: ran.stderr })
         }

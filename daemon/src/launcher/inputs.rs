@@ -17,9 +17,10 @@ use super::contents::{Contents, Version};
 use super::depfile::Depfile;
 use super::evidence::{Evidence, Kind, ReadFile, Twins};
 use super::flags::Role;
+use super::hidden_inputs::{ASSEMBLY_READS_FILE, TIME_MACRO};
 use super::include_graph::IncludeGraph;
 use super::job::Job;
-use super::scan::{ASSEMBLY_READS_FILE, Scan};
+use super::scan::Scan;
 use super::searches::Searches;
 use super::stamp::{Moment, Stamp};
 
@@ -147,13 +148,13 @@ impl Inputs {
     }
 
     fn check_scans(&self, job: &Job) -> Result<(), Reason> {
-        let is_time_fixed = job.value("-source-date-epoch").is_some();
+        let is_time_fixed = job.fixes_time();
         let files = self.files.iter().map(|(path, (_, scan))| (&path[..], &**scan));
         let scans = files.chain([(&b"the command line"[..], &self.command)]);
         let is_macro = |word| scans.clone().any(|(_, scan)| scan.macros.contains(word));
         for (place, scan) in scans.clone() {
             let problems = [
-                (scan.tells_time && !is_time_fixed, "time-macro"),
+                (scan.tells_time && !is_time_fixed, TIME_MACRO),
                 (scan.assembles_file, ASSEMBLY_READS_FILE),
                 (
                     scan.probes_unknown || scan.expanded_words.iter().any(is_macro),
@@ -191,9 +192,8 @@ impl Inputs {
 }
 
 fn scan_macros(job: &Job) -> Scan {
-    let macros = job.flags.iter().filter(|flag| flag.name == "-D");
     let lines =
-        macros.map(|flag| [b"#define ", &flag.value.replacen("=", " ", 1)[..], b"\n"].concat());
+        job.macros().map(|text| [b"#define ", &text.replacen("=", " ", 1)[..], b"\n"].concat());
     Scan::of(&lines.collect::<Vec<_>>().concat())
 }
 

@@ -136,6 +136,15 @@ impl Job {
         self.value("-isysroot").unwrap_or(b"/")
     }
 
+    /// Each `NAME=VALUE` of a `-D`.
+    pub fn macros(&self) -> impl Iterator<Item = &[u8]> {
+        self.flags.iter().filter(|flag| flag.name == "-D").map(|flag| &flag.value[..])
+    }
+
+    pub fn fixes_time(&self) -> bool {
+        self.value("-source-date-epoch").is_some()
+    }
+
     pub fn is_optimized(&self) -> bool {
         self.value("-O").is_some_and(|level| level != b"0")
     }
@@ -197,9 +206,18 @@ impl Job {
 
     /// Arguments that write the unoptimised IR instead.
     pub fn front_end_arguments(&self, invocation: &Invocation) -> Vec<Bytes> {
+        self.arguments_for(&["-emit-llvm", "-disable-llvm-passes"], invocation)
+    }
+
+    /// Arguments that only preprocess, and print nothing.
+    pub fn preprocessor_arguments(&self, invocation: &Invocation) -> Vec<Bytes> {
+        self.arguments_for(&["-Eonly"], invocation)
+    }
+
+    fn arguments_for(&self, action: &[&'static str], invocation: &Invocation) -> Vec<Bytes> {
         let mut arguments = self.whole_arguments(invocation);
-        arguments.retain(|argument| argument != "-emit-obj");
-        arguments.extend(["-emit-llvm".into(), "-disable-llvm-passes".into()]);
+        arguments.retain(|argument| argument != "-emit-obj" && argument != "-emit-llvm-bc");
+        arguments.extend(action.iter().copied().map(Bytes::from));
         arguments
     }
 

@@ -13,6 +13,7 @@ pub struct Peer {
 }
 
 /// What a process's standard output is for.
+#[derive(Clone, Copy)]
 pub enum Stdout {
     Result,
     Unused,

@@ -23,6 +23,8 @@ pub struct Scan {
     pub tells_time: bool,
     /// Its assembly may read a file.
     pub assembles_file: bool,
+    /// Its assembly may be more than plain strings.
+    pub computes_assembly: bool,
     /// It may use the path of a source file.
     pub tells_path: bool,
 }
@@ -30,9 +32,7 @@ pub struct Scan {
 /// The hash of an identifier.
 pub type Word = u64;
 
-pub const ASSEMBLY_READS_FILE: &str = "assembly-reads-file";
-
-const TIME_MACROS: [&str; 3] = ["__TIME__", "__DATE__", "__TIMESTAMP__"];
+pub const TIME_MACROS: [&str; 3] = ["__TIME__", "__DATE__", "__TIMESTAMP__"];
 /// A lambda's name has its path in it.
 const PATH_WORDS: [&str; 6] = [
     "__FILE__",
@@ -48,8 +48,7 @@ impl Scan {
         let text = &*join_lines(text);
         let mut scan = Self {
             tells_time: tells_time(text),
-            assembles_file: assembles_file(text)
-                || (text.contains_str("asm") && assembles_file(&join_strings(text))),
+            assembles_file: assembles_file(text),
             tells_path: PATH_WORDS.iter().any(|word| text.contains_str(word)),
             // The first also asks if the file is empty, and the others how old it is.
             probes_unknown: ["__has_embed(", "__has_embed (", "GCC dependency", "clang dependency"]
@@ -69,7 +68,35 @@ impl Scan {
         for at in text.find_iter("has_include").chain(text.find_iter("HAS_INCLUDE")) {
             scan.read_probe(text, at);
         }
+        for at in text.find_iter("asm") {
+            scan.read_assembly(text, at);
+        }
         scan
+    }
+
+    fn read_assembly(&mut self, text: &[u8], within: usize) {
+        let (word, mut rest) = split_word(&text[word_start(text, within)..]);
+        if !matches!(word, b"asm" | b"__asm" | b"__asm__") {
+            return;
+        }
+        let mut is_qualified = true;
+        // Bounded, so that a line of nothing but keywords does not take quadratic time.
+        for _ in 0..32 {
+            let (word @ [_, ..], after) = split_word(skip_blanks(rest)) else { break };
+            let word = word.trim_with(|c| c == '_');
+            is_qualified &= matches!(word, b"volatile" | b"inline" | b"goto");
+            rest = after;
+        }
+        match skip_blanks(rest) {
+            [b'(', rest @ ..] if is_qualified => match plain_strings(rest) {
+                Some(code) => self.assembles_file |= assembles_file(&code),
+                None => self.computes_assembly = true,
+            },
+            // Prose, or a path.
+            [b'-' | b'.' | b':' | b'\'' | b'"' | b'`' | b'*', ..] => {}
+            [b'/', next, ..] if *next != b'/' => {}
+            _ => self.computes_assembly = true,
+        }
     }
 
     /// Libraries wrap the operator as `#define FMT_HAS_INCLUDE(x) __has_include(x)`, so every
@@ -135,17 +162,9 @@ pub fn assembles_file(text: &[u8]) -> bool {
         || text.find_iter(".inc").chain(text.find_iter(".INC")).any(is_include)
 }
 
-/// Also finds the longer half of a name that is pasted together from two.
-fn tells_time(text: &[u8]) -> bool {
-    text.find_iter("__").any(|within| {
-        let (word, rest) = split_word(&text[word_start(text, within)..]);
-        let may_be_pasted = skip_blanks(rest).first().is_none_or(|next| b",)#\r\n".contains(next));
-        let is_half = |name: &[u8]| {
-            (word.len() >= 4 && name.starts_with(word)) || (word.len() >= 5 && name.ends_with(word))
-        };
-        let mut names = TIME_MACROS.into_iter().map(str::as_bytes);
-        names.any(|name| word == name || (may_be_pasted && is_half(name)))
-    })
+pub fn tells_time(text: &[u8]) -> bool {
+    let is_whole = |at, name: &str| split_word(&text[word_start(text, at)..]).0 == name.as_bytes();
+    TIME_MACROS.iter().any(|name| text.find_iter(name).any(|at| is_whole(at, name)))
 }
 
 fn is_probe(word: &[u8]) -> bool {
@@ -177,10 +196,31 @@ fn join_lines(text: &[u8]) -> Cow<'_, [u8]> {
     })
 }
 
-/// As the compiler makes one of `"a" "b"`.
-fn join_strings(text: &[u8]) -> Vec<u8> {
-    let pieces = text.split_str("\"").filter(|piece| !piece.trim_ascii().is_empty());
-    pieces.collect::<Vec<_>>().concat()
+/// The template that starts an `asm` statement, joined, if it is all strings that spell their text.
+fn plain_strings(mut text: &[u8]) -> Option<Vec<u8>> {
+    let mut joined = Vec::new();
+    loop {
+        text = match skip_blanks(text) {
+            [b':' | b')', ..] => return Some(joined),
+            [b'\r' | b'\n', rest @ ..] => rest,
+            [b'/', b'/', rest @ ..] => rest.split_once_str("\n")?.1,
+            [b'"', rest @ ..] => {
+                let mut bytes = rest.iter();
+                loop {
+                    joined.push(match *bytes.next()? {
+                        b'"' => break bytes.as_slice(),
+                        b'\\' => match *bytes.next()? {
+                            b'n' | b't' => b' ',
+                            byte @ (b'"' | b'\\') => byte,
+                            _ => return None,
+                        },
+                        byte => byte,
+                    });
+                }
+            }
+            _ => return None,
+        }
+    }
 }
 
 fn skip_blanks(mut text: &[u8]) -> &[u8] {
@@ -250,7 +290,7 @@ mod tests {
         ] {
             assert!(scan(text).probes_unknown, "{text}");
         }
-        for text in ["__TIME__", "__DA\\\nTE__", "CAT(__TIME, STAMP__)", "CAT(__, DATE__)"] {
+        for text in ["__TIME__", "__DA\\\nTE__"] {
             assert!(scan(text).tells_time, "{text}");
         }
         for text in [
@@ -261,5 +301,23 @@ mod tests {
         ] {
             assert!(scan(text).assembles_file, "{text}");
         }
+    }
+
+    #[test]
+    fn assembly_is_computed_unless_it_is_plain_strings() {
+        for text in [
+            "asm(CODE)",
+            r#"__asm__ volatile("." NAME : "=r"(x))"#,
+            r#"asm(".\151ncbin")"#,
+            r#"asm WITH("a")"#,
+            "asm CODE;",
+            "#define A __asm // comment\n",
+            "CALL(asm, CODE)",
+        ] {
+            assert!(scan(text).computes_assembly, "{text}");
+        }
+        let plain = "#include <asm/errno.h>\n/* No asm here. */ int wasm(x);
+            __asm__ __volatile__ (\"nop\\n\\t\" // one\n /* two */ \"nop\" ::: MEMORY);";
+        assert!(!scan(plain).computes_assembly);
     }
 }

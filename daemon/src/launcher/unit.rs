@@ -1,40 +1,35 @@
-//! A call's dealings with the whole-compile cache. Everything here may wait for the disk.
+//! Looks a call up in the whole-compile cache, and plans a miss. Everything here may wait for the disk.
 
-use std::fs;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
-use phid_cache::Key;
 use phid_proto::path_of;
 use phid_proto::v1::invocation::Mode;
 use phid_proto::v1::{Finish, Invocation};
 
+use super::Reason;
 use super::checkout::Checkout;
 use super::compiler::Compiler;
 use super::contents::Version;
-use super::depfile::Depfile;
 use super::driver::Answer;
 use super::flags::Role;
-use super::history::Command;
-use super::include_graph::IncludeGraph;
-use super::inputs::{self, Trace};
+use super::hidden_inputs::TIME_MACRO;
+use super::history::{Command, Filing};
 use super::job::Job;
 use super::manifest::{Circumstances, Manifest, Variant};
-use super::scan::ASSEMBLY_READS_FILE;
-use super::sharing::{self, Shared};
+use super::scan;
+use super::sharing::Shared;
 use super::stamp::Moment;
 use super::store::{KeyBuilder, Store};
-use super::{Reason, portability};
 use crate::farm::Farm;
+use crate::files;
 use crate::state::State;
-use crate::{backend, files};
 
 /// Each C file of Lua and zstd below this made one shard, for which the second process added
 /// about 30 ms to 100.
 const SMALL_SOURCE_BYTES: u64 = 32 << 10;
 /// The target of the depfile that is asked for when the user asks for none.
-const OWN_TARGET: &str = "phid";
+pub const OWN_TARGET: &str = "phid";
 
 pub struct Call {
     pub state: Arc<State>,
@@ -51,7 +46,7 @@ pub struct Unit {
     pub job: Job,
     pub compiler: Compiler,
     pub command: Command,
-    checkout: Checkout,
+    pub checkout: Checkout,
 }
 
 pub enum Lookup {
@@ -62,22 +57,8 @@ pub enum Lookup {
 pub struct Miss {
     pub causes: Vec<String>,
     pub needs_whole: Option<Reason>,
-}
-
-pub struct Compiled {
-    pub method: Method,
-    /// Absent if a wrapper has written it.
-    pub object: Option<Bytes>,
-    /// What it would take with nothing cached.
-    pub time: Duration,
-    pub stderr: Bytes,
-    /// The scratch files of [`Unit::tracing_arguments`].
-    pub traces: Vec<Bytes>,
-}
-
-pub enum Method {
-    Sharded { report: backend::Report },
-    Whole(Reason),
+    /// Whether to compile with the time macros [poisoned](super::hidden_inputs::poison).
+    pub poisons: bool,
 }
 
 impl Call {
@@ -86,7 +67,7 @@ impl Call {
     }
 
     /// Writing an object to the client's draft spares it two copies on its way through HTTP/2.
-    fn hand_over(&self, object: Bytes) -> Finish {
+    pub fn hand_over(&self, object: Bytes) -> Finish {
         let write = |draft| {
             let mut output = files::Output::open(draft, 0)?;
             output.write(&[&object]).and_then(|()| output.finish())
@@ -105,8 +86,11 @@ impl Call {
         {
             return Ok(Lookup::Hit(unit.replay(variant, object)));
         }
-        let miss =
-            Miss { causes: unit.explain_miss(&manifest), needs_whole: unit.needs_whole(source) };
+        let miss = Miss {
+            causes: unit.explain_miss(&manifest),
+            needs_whole: unit.needs_whole(source),
+            poisons: unit.poisons(),
+        };
         Ok(Lookup::Miss(Arc::new(unit), miss))
     }
 }
@@ -194,6 +178,21 @@ impl Unit {
         }
     }
 
+    fn poisons(&self) -> bool {
+        let (invocation, store) = (&self.call.invocation, self.call.store());
+        // A wrapper might act on the error, and `-fdebug-macro` would record the flag.
+        let is_harmless = !self.answer.is_wrapped && self.job.value("-debug-info-macro").is_none();
+        // The compile would only have to be run again.
+        let is_likely_to_fail = || {
+            let source = self.call.state.contents.scan(&self.checkout.locate(&invocation.source));
+            let last = Filing::of(invocation).last(invocation, store);
+            source.is_ok_and(|(_, scan)| scan.tells_time)
+                || self.job.macros().any(scan::tells_time)
+                || last.is_some_and(|last| last.record.unstored.starts_with(TIME_MACRO))
+        };
+        store.is_writable && !self.job.fixes_time() && is_harmless && !is_likely_to_fail()
+    }
+
     /// Asks for the include graph and the depfile, which alone lists the files that `__has_include`
     /// found. Outputs are not read back from the user's paths, which others may write to.
     pub fn tracing_arguments(&self) -> Vec<Option<Bytes>> {
@@ -210,82 +209,8 @@ impl Unit {
         arguments.map(|argument| argument.map(Bytes::from)).collect()
     }
 
-    /// Stores the result before it is handed over, so that the next call finds it.
     /// The user's depfile among a run's `traces`, unless a wrapper has written it.
     pub fn depfile(&self, traces: &[Bytes]) -> Option<Bytes> {
         self.call.invocation.depfile.as_ref().and(traces.get(1).cloned())
-    }
-
-    pub fn conclude(&self, miss: Miss, compiled: Compiled) -> Finish {
-        let stored = self.store(self.command.key(), &compiled);
-        self.note_miss(miss.causes, &compiled.method, stored.err());
-        let finish = compiled.object.map(|object| self.call.hand_over(object)).unwrap_or_default();
-        Finish { stderr: compiled.stderr, depfile: self.depfile(&compiled.traces), ..finish }
-    }
-
-    fn store(&self, key: Key, compiled: &Compiled) -> Result<(), Reason> {
-        let Call { state, invocation, began, farm } = &*self.call;
-        let (job, checkout) = (&self.job, &self.checkout);
-        if !self.call.store().is_writable {
-            return Err(Reason::new("read-only"));
-        }
-        // The IR can show a directive that the source builds from pieces. And after bad luck, the
-        // object is not the one that an empty cache would give.
-        if let Method::Whole(reason) = &compiled.method
-            && matches!(reason.name, ASSEMBLY_READS_FILE | backend::FAILED)
-        {
-            return Err(reason.clone());
-        }
-        let unreadable = |what| Reason::about("unreadable-output", what);
-        let written = |path| fs::read(checkout.locate(path)).ok().map(Bytes::from);
-        let object = compiled.object.clone().or_else(|| written(&invocation.output));
-        let object = object.ok_or(unreadable("the object"))?;
-        let depfile = match &invocation.depfile {
-            Some(path) => {
-                let text = self.depfile(&compiled.traces).or_else(|| written(path));
-                text.and_then(|text| Depfile::parse(&text, &invocation.targets))
-            }
-            None => Depfile::parse(&compiled.traces[1], &[OWN_TARGET.into()]),
-        };
-        let depfile = &depfile.ok_or(unreadable("the depfile"))?;
-        let graph =
-            &IncludeGraph::parse(&compiled.traces[0]).ok_or(unreadable("the include graph"))?;
-
-        let trace =
-            Trace { job, checkout, source: &invocation.source, graph, depfile, began: *began };
-        let (inputs, evidence) = inputs::gather(&trace, &state.contents)?;
-        if !self.compiler.watchlist.holds() {
-            return Err(Reason::about("changed-during-compile", "the compiler"));
-        }
-        let pinned = portability::obstacle(job, checkout, &inputs, &object, &compiled.stderr);
-        let variant = Variant {
-            evidence,
-            object_key: Bytes::new(),
-            depfile: invocation.depfile.as_ref().map(|_| depfile.map_files(|f| checkout.mark(f))),
-            stderr: compiled.stderr.clone(),
-            looks: self.circumstances().looks.0.to_vec().into(),
-            root: checkout.root.clone(),
-            pinned_because: pinned.map(str::to_owned),
-            milliseconds: compiled.time.as_millis() as u64,
-            shards: compiled.method.shard_codes(),
-        };
-        if let Some(farm) = farm.as_ref().filter(|farm| farm.is_writable()) {
-            sharing::publish(self, farm, variant.clone(), object.clone());
-        }
-        Manifest::add(key, variant, &object, self.call.store());
-        Ok(())
-    }
-}
-
-impl Method {
-    pub fn shards(&self) -> &[backend::ShardReport] {
-        match self {
-            Self::Sharded { report, .. } => &report.shards,
-            Self::Whole(_) => &[],
-        }
-    }
-
-    pub fn shard_codes(&self) -> Vec<Bytes> {
-        self.shards().iter().map(|shard| shard.code.to_vec().into()).collect()
     }
 }
