@@ -17,7 +17,7 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
 use crate::sandbox::{EXAMPLE, Expect, PHID, large_module};
-use crate::shared::{Shared, header, optimize, output, terminate};
+use crate::shared::{ADMIN_TOKEN, Shared, header, optimize, output, terminate};
 
 /// Any one request takes all of it.
 const TINY_BUDGET: (&str, &str) = ("PHID_REQUEST_MEMORY", "1MiB");
@@ -97,11 +97,13 @@ async fn a_client_that_does_not_read_its_answer_loses_it() {
 #[tokio::test]
 async fn a_full_daemon_refuses_and_our_client_tries_again() {
     for limit in ["PHID_MAX_REQUESTS", "PHID_MAX_CONNECTIONS"] {
-        let shared = Shared::open(&[(limit, "1")]);
+        let shared = Shared::open(&[(limit, "1"), ("PHID_LISTEN_ADMIN_TOKEN", ADMIN_TOKEN)]);
         let first = shared.hold(EXAMPLE).await;
         shared.reaches("phid_queue_length 1").await;
         let refused = shared.hold(EXAMPLE).await.finish().await;
         assert_eq!(refused.unwrap_err().code(), Code::ResourceExhausted);
+        let mut admin = shared.remote("status");
+        admin.envs([("PHID_SERVER_TOKEN", ADMIN_TOKEN), ("PHID_SERVER_TIMEOUT", "30s")]).succeeds();
         let expected = shared.host.opt("in.ll").0;
 
         let mut patient = shared.remote("opt in.ll").stdout(Stdio::piped()).spawn().unwrap();

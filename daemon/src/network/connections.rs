@@ -19,8 +19,11 @@ use tonic::Status;
 use tracing::warn;
 
 use crate::metrics::Metrics;
+use crate::state::Caller;
 
 const STRANGERS: usize = 512;
+/// Beside the clients', so that a full daemon can still be inspected and stopped.
+const ADMIN_SEATS: usize = 16;
 /// For the TLS handshake and a first call.
 const STRANGER_LIFE: Duration = Duration::from_secs(10);
 /// Descriptors for the cache, the compilers and local clients.
@@ -28,6 +31,7 @@ const OTHER_DESCRIPTORS: usize = 1024;
 
 pub struct Connections {
     seats: Arc<Semaphore>,
+    admin_seats: Arc<Semaphore>,
     max_strangers: usize,
     strangers: Mutex<Strangers>,
     open: Gauge,
@@ -51,7 +55,7 @@ pub struct Ticket {
 
 impl Connections {
     pub fn new(seats: usize, metrics: &Metrics) -> Arc<Self> {
-        let wanted = seats.saturating_add(STRANGERS + OTHER_DESCRIPTORS);
+        let wanted = seats.saturating_add(STRANGERS + ADMIN_SEATS + OTHER_DESCRIPTORS);
         let allowed = raise_descriptor_limit(wanted);
         if allowed >= wanted {
             return Self::with_room(seats, STRANGERS, metrics);
@@ -64,6 +68,7 @@ impl Connections {
     fn with_room(seats: usize, max_strangers: usize, metrics: &Metrics) -> Arc<Self> {
         Arc::new(Self {
             seats: Arc::new(Semaphore::new(seats.min(Semaphore::MAX_PERMITS))),
+            admin_seats: Arc::new(Semaphore::new(ADMIN_SEATS)),
             max_strangers,
             strangers: Mutex::default(),
             open: metrics.connections.clone(),
@@ -89,10 +94,13 @@ impl Connections {
 }
 
 impl Ticket {
-    pub fn take_seat(&self) -> Result<(), Status> {
+    pub fn take_seat(&self, caller: Caller) -> Result<(), Status> {
         if self.seat.get().is_none() {
-            let full = |_| Status::resource_exhausted("the daemon has too many connections");
-            let seat = Arc::clone(&self.connections.seats).try_acquire_owned().map_err(full)?;
+            let take = |seats: &Arc<Semaphore>| Arc::clone(seats).try_acquire_owned().ok();
+            let own = (caller == Caller::Admin).then(|| take(&self.connections.admin_seats));
+            let seat = own.flatten().or_else(|| take(&self.connections.seats));
+            let seat = seat
+                .ok_or_else(|| Status::resource_exhausted("the daemon has too many connections"))?;
             let _ = self.seat.set(seat);
             self.connections.strangers.lock().by_arrival.remove(&self.arrival);
         }
@@ -132,11 +140,15 @@ mod tests {
     fn strangers_displace_only_each_other_and_a_seat_comes_free_with_its_connection() {
         let connections = Connections::with_room(1, 2, &Metrics::default());
         let seated = connections.admit();
-        assert!(seated.take_seat().is_ok() && seated.take_seat().is_ok());
+        assert!(
+            seated.take_seat(Caller::Client).is_ok() && seated.take_seat(Caller::Client).is_ok()
+        );
         let strangers = [(); 3].map(|()| connections.admit());
         assert_eq!(strangers.each_ref().map(|it| it.evicted.is_cancelled()), [true, false, false]);
-        assert!(!seated.evicted.is_cancelled() && strangers[2].take_seat().is_err());
+        assert!(!seated.evicted.is_cancelled() && strangers[2].take_seat(Caller::Client).is_err());
+        let admin = connections.admit();
+        assert!(admin.take_seat(Caller::Admin).is_ok());
         drop(seated);
-        assert!(strangers[2].take_seat().is_ok());
+        assert!(strangers[2].take_seat(Caller::Client).is_ok());
     }
 }

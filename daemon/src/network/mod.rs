@@ -113,7 +113,7 @@ impl Ports {
                 let held = Arc::clone(ticket);
                 let identify = move |headers: &http::HeaderMap| {
                     let caller = identify(headers)?;
-                    held.take_seat().map(|()| caller)
+                    held.take_seat(caller).map(|()| caller)
                 };
                 self.services.serve(stream, Some(peer), identify, ticket.expired()).await
             }
