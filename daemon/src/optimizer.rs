@@ -94,6 +94,7 @@ impl Optimizer {
         let cancel = CancelOnDrop::default();
         let mut task = Task {
             farm: farm.clone(),
+            inventory: None,
             settings,
             input,
             output_file: header.output_file,
@@ -106,7 +107,7 @@ impl Optimizer {
             (task, wanted) =
                 scheduler.run(options.jobs as usize, move || task.survey(&state)).await??;
             if let Some(wanted) = wanted {
-                sharing::fetch(&self.state, &farm, wanted).await;
+                task.inventory = Some(sharing::fetch(&self.state, &farm, wanted).await);
             }
         }
         let state = Arc::clone(&self.state);

@@ -16,7 +16,7 @@ use tracing::error;
 
 use crate::buffers::Buffer;
 use crate::farm::Farm;
-use crate::sharing::Wanted;
+use crate::sharing::{Inventory, Wanted};
 use crate::state::State;
 use crate::{engine, explanation, files, sharing};
 
@@ -28,6 +28,8 @@ pub struct Task {
     pub explain: Option<v1::ExplainOptions>,
     pub cancelled: Arc<AtomicBool>,
     pub farm: Option<Arc<Farm>>,
+    /// Known if the farm has been asked.
+    pub inventory: Option<Inventory>,
 }
 
 pub struct Settings {
@@ -131,7 +133,9 @@ impl Task {
             let upload = farm.expect_upload();
             rayon::spawn(move || {
                 let job = self.settings.job(input.bytes(), None, &self.cancelled);
-                sharing::publish(&job, &session, &farm);
+                if let Some(all) = self.inventory.or_else(|| Inventory::of(&job, &session)) {
+                    sharing::publish(all, &session, &farm);
+                }
                 // In this order, so that a daemon that is stopping has the entries to write.
                 drop((session, upload));
             });

@@ -1,5 +1,8 @@
 //! Shards that are compiled by a farm's workers.
 
+use std::fs;
+use std::path::PathBuf;
+
 use phid_harness::farm::{Farm, INSTANCE};
 use phid_harness::process::eventually;
 use phid_harness::proxy::{Fault, Proxy};
@@ -37,7 +40,19 @@ fn workers_make_the_same_object_and_their_failures_cost_nothing() {
     compile_until(&machine, round, "a worker compiles", || remote() > 0);
     assert_eq!(machine.count("errors"), 0);
     assert!(remote() < 24 * *round as u64, "the local core did nothing");
+    // As `Platform.Property` is encoded: once in an `Action`, and once in its `Command`.
+    let property = b"\x0a\x08OSFamily\x12\x05linux";
+    let small = |path: &PathBuf| path.metadata().is_ok_and(|blob| blob.len() < 10_000);
+    let blobs = farm.blobs(0).unwrap().into_iter().filter(small).flat_map(fs::read);
+    let holds = |blob: &[u8], part: &[u8]| blob.windows(part.len()).any(|window| window == part);
+    let (commands, actions): (Vec<_>, Vec<_>) =
+        blobs.filter(|blob| holds(blob, property)).partition(|blob| holds(blob, b"-cc1"));
+    assert!(!commands.is_empty() && !actions.is_empty(), "`farm_platform` was not sent");
 
+    proxy.set(Fault::Stall("Execute"));
+    proxy.calls();
+    compile_until(&machine, round, "a loser is cancelled", || was_called("CancelOperation"));
+    assert_eq!(machine.count("errors"), 0);
     proxy.set(Fault::Truncate("Execute"));
     compile_until(&machine, round, "a broken stream is resumed", || was_called("WaitExecution"));
     let faults = [

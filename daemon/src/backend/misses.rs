@@ -1,5 +1,5 @@
 //! Gets the objects of the shards that the cache lacks: from the farm's cache, from its workers or
-//! from local compilers, whichever is first. So a farm can make a build quicker, but not slower.
+//! from local compilers, whichever is first. A slow farm costs at most `farm_wait`.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use futures_util::stream::FuturesUnordered;
-use phid_cache::Layer;
+use phid_cache::{Key, Layer};
 use tokio::sync::Semaphore;
 
 use super::compiler::Compiler;
@@ -19,7 +19,7 @@ use crate::farm::{Farm, Fetch, Publication, Topic};
 use crate::state::State;
 
 pub struct Misses<'a> {
-    pub state: &'a State,
+    pub state: &'a Arc<State>,
     pub compiler: &'a Arc<Compiler>,
     pub shards: &'a [Planned],
     pub mode: Mode,
@@ -79,13 +79,20 @@ impl Misses<'_> {
 
     fn publish(&self, all: &[Obtained]) {
         let Some((farm, topic)) = self.farm else { return };
-        let keyed = || self.shards.iter().map(|planned| planned.shared_key).zip(all);
-        if farm.is_writable() && self.mode != Mode::ReadOnly && all.iter().any(|it| it.is_new) {
-            let entry = |it: &Obtained| stored::encode(&Ok(it.compiled.clone())).into();
-            let entries = keyed().map(|(key, it)| (key, entry(it))).collect();
-            let computed = keyed().filter(|(_, it)| it.is_new).map(|(key, _)| key).collect();
-            farm.publish(Publication { topic, entries, computed, label: Bytes::new() });
+        if !farm.is_writable() || self.mode == Mode::ReadOnly || !all.iter().any(|it| it.is_new) {
+            return;
         }
+        let keys = self.shards.iter().map(|planned| planned.shared_key);
+        let keyed: Vec<_> = keys.zip(all.iter().cloned()).collect();
+        let (upload, farm) = (farm.expect_upload(), Arc::clone(farm));
+        // Encoding copies every object, which would hold up all connections.
+        tokio::task::spawn_blocking(move || {
+            let computed = keyed.iter().filter(|(_, it)| it.is_new).map(|&(key, _)| key).collect();
+            let entry = |(key, it): (_, Obtained)| (key, stored::encode(&Ok(it.compiled)).into());
+            let entries = keyed.into_iter().map(entry).collect();
+            farm.publish(Publication { topic, entries, computed, label: Bytes::new() });
+            drop(upload);
+        });
     }
 
     async fn race(
@@ -99,16 +106,16 @@ impl Misses<'_> {
             stored::decode(entry)?.ok()
         };
         let progress = Progress::default();
-        let (verdict, is_new) = tokio::select! {
+        let (compiled, is_new) = tokio::select! {
             biased;
-            Some(compiled) = fetched => (Ok(compiled), false),
-            attempt = self.compile_here(planned, lanes, &progress) => (attempt?, true),
-            Some(compiled) = self.compile_remotely(planned, &progress) => (Ok(compiled), true),
+            Some(compiled) = fetched => (compiled, false),
+            attempt = self.compile_here(planned, lanes, &progress) => {
+                return attempt?.map(|compiled| Obtained { compiled, is_new: true });
+            }
+            Some(compiled) = self.compile_remotely(planned, &progress) => (compiled, true),
         };
-        if self.mode != Mode::ReadOnly && self.stored(planned).is_none() {
-            self.state.cache.session().put(Layer::Shards, planned.key, stored::encode(&verdict));
-        }
-        verdict.map(|compiled| Obtained { compiled, is_new })
+        store(self.state, self.mode, planned.key, &Ok(compiled.clone()));
+        Ok(Obtained { compiled, is_new })
     }
 
     fn stored(&self, planned: &Planned) -> Option<Verdict> {
@@ -134,11 +141,13 @@ impl Misses<'_> {
         }
         let (compiler, shard) = (Arc::clone(self.compiler), Arc::clone(&planned.shard));
         let is_local = Arc::clone(&progress.is_local);
+        let (state, mode, key) = (Arc::clone(self.state), self.mode, planned.key);
+        // It stores the verdict itself, once for all the requests that share it.
         let work = async move {
             is_local.store(true, Relaxed);
-            compiler.compile(shard.text()).await
+            compiler.compile(shard.text()).await.inspect(|it| store(&state, mode, key, it))
         };
-        self.state.jobs.run(planned.key, work).await
+        self.state.jobs.run(key, work).await
     }
 
     async fn compile_remotely(&self, planned: &Planned, progress: &Progress) -> Option<Compiled> {
@@ -153,5 +162,11 @@ impl Misses<'_> {
         let object = worker.compile(arguments, planned.shard.text()).await;
         progress.is_remote.store(false, Relaxed);
         Some(Compiled { object: object?, time: began.elapsed() })
+    }
+}
+
+fn store(state: &State, mode: Mode, key: Key, verdict: &Verdict) {
+    if mode != Mode::ReadOnly {
+        state.cache.session().put(Layer::Shards, key, stored::encode(verdict));
     }
 }

@@ -230,7 +230,7 @@ impl Link {
     }
 }
 
-pub fn error_of(call: &'static str, status: &Status) -> Error {
+fn error_of(call: &'static str, status: &Status) -> Error {
     match (status.source(), status.code()) {
         (Some(cause), _) => Error::Unreachable(root_cause(cause)),
         (None, Code::Unavailable | Code::DeadlineExceeded) => Error::Busy(call),

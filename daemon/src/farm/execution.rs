@@ -9,7 +9,9 @@ use bazel_remote_apis::build::bazel::remote::execution::v2::{
     Action, ActionResult, Command, Digest, Directory, DirectoryNode, ExecuteRequest,
     ExecuteResponse, FileNode, Platform, WaitExecutionRequest, platform,
 };
+use bazel_remote_apis::google::longrunning::CancelOperationRequest;
 use bazel_remote_apis::google::longrunning::operation::Result as Outcome;
+use bazel_remote_apis::google::longrunning::operations_client::OperationsClient;
 use bazel_remote_apis::google::protobuf;
 use bytes::Bytes;
 use prost::Message;
@@ -17,6 +19,7 @@ use tokio::sync::SemaphorePermit;
 use tonic::{Code, Response, Status};
 
 use super::blobs::Blob;
+use super::connection::{DEADLINE, Link};
 use super::toolchain::{self, Toolchain};
 use super::{Error, Farm, Result, compute};
 
@@ -34,6 +37,14 @@ pub struct Worker<'a> {
     toolchain: Arc<Toolchain>,
     identity: [u8; 32],
     _turn: SemaphorePermit<'a>,
+}
+
+/// An action that the farm may be running. Dropping this cancels it, and so frees its worker.
+struct Running<'a> {
+    farm: &'a Farm,
+    link: Arc<Link>,
+    /// The operation's, from when it is known until it is done.
+    name: Option<String>,
 }
 
 impl Farm {
@@ -134,7 +145,8 @@ impl Worker<'_> {
 
     async fn execute(&self, action: Digest) -> Result<ActionResult> {
         let connection = &self.farm.connection;
-        let link = &*connection.link().await?;
+        let link = &connection.link().await?;
+        let mut running = Running { farm: self.farm, link: Arc::clone(link), name: None };
         let request = ExecuteRequest {
             instance_name: link.instance.clone(),
             action_digest: Some(action),
@@ -143,13 +155,14 @@ impl Worker<'_> {
         let mut client = ExecutionClient::new(link.channel.clone());
         let answer = async {
             let mut operations = client.execute(link.request(request)).await?.into_inner();
-            let (mut name, mut resumptions) = (None, 0..RESUMPTIONS);
+            let mut resumptions = 0..RESUMPTIONS;
             loop {
-                match (operations.message().await, &name) {
+                match (operations.message().await, &running.name) {
                     (Ok(Some(operation)), _) if operation.done => {
+                        running.name = None;
                         return result_of(operation.result);
                     }
-                    (Ok(Some(operation)), _) => name = Some(operation.name),
+                    (Ok(Some(operation)), _) => running.name = Some(operation.name),
                     (_, Some(name)) if resumptions.next().is_some() => {
                         let request = link.request(WaitExecutionRequest { name: name.clone() });
                         operations = client.wait_execution(request).await?.into_inner();
@@ -159,6 +172,19 @@ impl Worker<'_> {
             }
         };
         connection.call(CALL, TIME_LIMIT, answer).await
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let Some(name) = self.name.take() else { return };
+        let request = self.link.request(CancelOperationRequest { name });
+        let mut client = OperationsClient::new(self.link.channel.clone());
+        self.farm.connection.count(|counts| counts.calls += 1);
+        // Servers need not offer this call, and the action may have ended, so a failure is no news.
+        self.farm.runtime.spawn(async move {
+            let _ = tokio::time::timeout(DEADLINE, client.cancel_operation(request)).await;
+        });
     }
 }
 

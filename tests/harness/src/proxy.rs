@@ -8,7 +8,8 @@ use std::{future, io};
 
 use anyhow::Result;
 use bytes::Bytes;
-use http_body_util::BodyExt;
+use futures_util::{StreamExt, stream};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
@@ -37,6 +38,8 @@ pub enum Fault {
     Damage(&'static str, usize),
     /// Ends the answer after its first piece.
     Truncate(&'static str),
+    /// Holds the answer back after its first piece.
+    Stall(&'static str),
 }
 
 #[derive(Clone)]
@@ -145,6 +148,10 @@ async fn relay(
                 Body::new(http_body_util::Full::new(first.unwrap_or_default())),
             )
         }
+        Fault::Stall(calls) if name.contains(calls) => response.map(|body| {
+            let first = BodyStream::new(body).take(1);
+            Body::new(StreamBody::new(first.chain(stream::pending())))
+        }),
         _ => response,
     })
 }
