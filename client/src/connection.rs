@@ -33,8 +33,7 @@ pub type StandIn = fn(&Config, &Error) -> Option<UnixStream>;
 
 impl Client {
     pub fn new(config: Config) -> Self {
-        let channel = Mutex::new(None);
-        Self { config, channel, stand_in: OnceLock::new() }
+        Self { config, channel: Mutex::new(None), stand_in: OnceLock::new() }
     }
 
     pub fn config(&self) -> &Config {
@@ -44,11 +43,6 @@ impl Client {
     /// Connects now, starting the local daemon if it is not running.
     pub async fn connect(&self) -> Result<(), Error> {
         self.within_timeout(self.channel()).await.map(drop)
-    }
-
-    /// Uses a connection that the caller has made to a daemon on this machine.
-    pub async fn connect_over(&self, stream: UnixStream) {
-        *self.channel.lock().await = Some(Self::channel_over(stream));
     }
 
     /// For when the local daemon cannot be started, or dies at every attempt.
