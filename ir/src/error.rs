@@ -11,7 +11,7 @@ pub enum ErrorKind {
     Invalid,
     /// The text is past one of the stated limits.
     Limit,
-    /// The function uses an instruction unknown to us, and can pass through unchanged.
+    /// We cannot read the function, or print what it became. It can pass through unchanged.
     Unsupported,
 }
 

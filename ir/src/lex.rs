@@ -62,8 +62,13 @@ impl<'a> Cursor<'a> {
             match self.peek() {
                 b' ' | b'\n' | b'\t' | b'\r' => self.at += 1,
                 b';' | b'/' => match comment_end(self.text, self.at) {
-                    Some(end) => self.at = end,
-                    None => return,
+                    // An unclosed comment stays for the reader to refuse.
+                    Some(end)
+                        if self.peek() == b';' || self.text[self.at + 2..end].ends_with(b"*/") =>
+                    {
+                        self.at = end
+                    }
+                    _ => return,
                 },
                 _ => return,
             }
@@ -127,9 +132,17 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn number(&mut self) -> Result<u64> {
-        let (number, end) = decimal(self.text, self.at).ok_or_else(|| self.expected("a number"))?;
+        let (number, end) = decimal(self.text, self.at).ok_or_else(|| self.bad_number())?;
         self.advance_to(end);
         Ok(number)
+    }
+
+    #[cold]
+    fn bad_number(&self) -> Error {
+        match self.peek() {
+            b'0'..=b'9' => Error::invalid(self.at, "this number is too large"),
+            _ => self.expected("a number"),
+        }
     }
 
     /// A string, without its quotes.
@@ -251,12 +264,15 @@ pub(crate) fn decimal(text: &[u8], at: usize) -> Option<(u64, usize)> {
     }
 }
 
-/// The end of the comment that starts at `at`, if one does. A line comment keeps its line break.
+/// The end of the comment that starts at `at`, if one does. A line comment keeps its line break,
+/// and one that is never closed takes the rest of the text.
 #[inline]
 pub(crate) fn comment_end(text: &[u8], at: usize) -> Option<usize> {
     match &text[at..] {
         [b';', ..] => Some(scan::find(text, at, |bytes, _| bytes.is(b'\n') | bytes.is(b'\r'))),
-        [b'/', b'*', rest @ ..] => memchr::memmem::find(rest, b"*/").map(|end| at + end + 4),
+        [b'/', b'*', rest @ ..] => {
+            Some(memchr::memmem::find(rest, b"*/").map_or(text.len(), |end| at + end + 4))
+        }
         _ => None,
     }
 }

@@ -38,7 +38,7 @@ pub use splice::{MovedLabels, Patch, Splicer};
 pub use verify::verify;
 
 /// The deepest nesting of types that is accepted.
-pub const MAX_NESTING: usize = 256;
+const MAX_NESTING: usize = 256;
 /// The largest function that is accepted, in bytes. Offsets within one must fit 32 bits even
 /// after passes have added text.
-pub const MAX_FUNCTION_BYTES: usize = 1 << 29;
+const MAX_FUNCTION_BYTES: usize = 1 << 29;

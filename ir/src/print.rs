@@ -1,7 +1,15 @@
 //! Prints a function's body as canonical text, numbering its unnamed values afresh.
 
+use crate::error::{Error, ErrorKind, Result};
 use crate::function::{Name, Node, Span};
-use crate::{Block, Function, Opcode, Type, Value, scan};
+use crate::{Block, Function, Opcode, Type, Value, scan, slot};
+
+/// A long constant or name is written again at each use that a pass gives it, which can square the
+/// text. A body may grow to this many times its input, and some more.
+const MOST_GROWTH: usize = 32;
+const ASSURED_BYTES: usize = 16 << 20;
+/// A wide switch may be the subject of a remark for each of its cases.
+const LONGEST_EXCERPT: usize = 1 << 10;
 
 /// A body with slots, and what the rest of the module must know about it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,7 +23,11 @@ pub struct Printed {
 }
 
 impl Function {
-    pub fn print(&self) -> Printed {
+    pub fn print(&self) -> Result<Printed> {
+        let unprintable = |why| Error::new(ErrorKind::Unsupported, 0, why);
+        if self.first_number.checked_add(self.nodes.len() as u32).is_none() {
+            return Err(unprintable("the arguments leave too few numbers for other values"));
+        }
         let mut numbers = vec![0; self.nodes.len()];
         let mut moved_labels = Vec::new();
         let mut next = self.first_number;
@@ -37,21 +49,41 @@ impl Function {
         }
 
         let out = Vec::with_capacity(self.text.len() + self.text.len() / 8 + 128);
-        let mut printer = Printer { function: self, numbers: Some(&numbers), out };
+        let limit = ASSURED_BYTES + MOST_GROWTH * self.text.len();
+        let mut printer = Printer { function: self, numbers: Some(&numbers), out, limit };
         for block in self.blocks() {
             printer.label(block);
             for instruction in self.instructions(block) {
                 printer.out.extend_from_slice(b"  ");
                 printer.instruction(instruction);
                 printer.out.push(b'\n');
+                if printer.is_full() {
+                    return Err(unprintable(
+                        "the passes would repeat a long constant or name too often",
+                    ));
+                }
             }
         }
-        Printed { body: printer.out, moved_labels, calls_debug_value: self.calls_debug_value }
+        Ok(Printed { body: printer.out, moved_labels, calls_debug_value: self.calls_debug_value })
     }
 
     /// An instruction or operand as canonical text, with the names that the input gave.
     pub fn describe(&self, value: Value) -> Vec<u8> {
-        let mut printer = Printer { function: self, numbers: None, out: Vec::new() };
+        self.describe_within(value, usize::MAX)
+    }
+
+    /// The start of [`Self::describe`].
+    pub fn excerpt(&self, value: Value) -> Vec<u8> {
+        let mut text = self.describe_within(value, LONGEST_EXCERPT);
+        if text.len() >= LONGEST_EXCERPT {
+            slot::truncate(&mut text, LONGEST_EXCERPT);
+            text.extend_from_slice(b" ...");
+        }
+        text
+    }
+
+    fn describe_within(&self, value: Value, limit: usize) -> Vec<u8> {
+        let mut printer = Printer { function: self, numbers: None, out: Vec::new(), limit };
         if self.op(value).is_instruction() {
             printer.instruction(value);
         } else {
@@ -61,14 +93,15 @@ impl Function {
     }
 
     /// A value as an operand, with the name that the input gave.
-    pub fn describe_name(&self, value: Value) -> Vec<u8> {
-        let mut printer = Printer { function: self, numbers: None, out: Vec::new() };
+    pub(crate) fn describe_name(&self, value: Value) -> Vec<u8> {
+        let mut printer =
+            Printer { function: self, numbers: None, out: Vec::new(), limit: usize::MAX };
         printer.operand(value);
         printer.out
     }
 
     pub fn describe_block(&self, block: Block) -> Vec<u8> {
-        self.describe_name(self.blocks[block.index()].label)
+        self.describe_name(self.label(block))
     }
 }
 
@@ -77,9 +110,16 @@ struct Printer<'a> {
     /// By value. Without them, values keep the numbers that they came with.
     numbers: Option<&'a [u32]>,
     out: Vec<u8>,
+    /// Past this length, `out` is incomplete.
+    limit: usize,
 }
 
 impl Printer<'_> {
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.out.len() >= self.limit
+    }
+
     fn label(&mut self, block: Block) {
         let label = self.function.blocks[block.index()].label;
         self.out.push(b'\n');
@@ -106,6 +146,9 @@ impl Printer<'_> {
         }
         let mut from = node.text.start;
         for operand in function.operand_slice(instruction) {
+            if self.is_full() {
+                return;
+            }
             self.text(Span { start: from, end: node.text.start + operand.hole.start });
             // `i32%x` and `%"x"to` need no spaces, but what replaces the operand may.
             let hole = node.text.start + operand.hole.start..node.text.start + operand.hole.end;
@@ -134,6 +177,9 @@ impl Printer<'_> {
         self.out.push(b' ');
         self.function.write_type(node.ty, &mut self.out);
         for (edge, (source, value)) in self.function.entries(phi).enumerate() {
+            if self.is_full() {
+                return;
+            }
             if edge > 0 {
                 self.out.push(b',');
             }

@@ -77,6 +77,12 @@ pub(crate) fn replace(
     }
 }
 
+/// Cuts `text` to at most `length` bytes, and not inside a slot.
+pub(crate) fn truncate(text: &mut Vec<u8>, length: usize) {
+    let last = text[..length].iter().rposition(|&byte| is_marker(byte));
+    text.truncate(last.filter(|&at| at + len(text[at]) > length).unwrap_or(length));
+}
+
 /// For messages, which are made where the module's names are not known.
 pub(crate) fn without_slots(text: &[u8]) -> Vec<u8> {
     let mut out = Vec::new();

@@ -158,8 +158,8 @@ impl<'a> Context<'a> {
             fired,
             message,
             block: function.describe_block(function.block_of(subject)),
-            subject: function.describe(subject),
-            related: related.map(|related| function.describe(related)).unwrap_or_default(),
+            subject: function.excerpt(subject),
+            related: related.map(|related| function.excerpt(related)).unwrap_or_default(),
         };
         self.remarks.get_or_insert_default().push((subject, remark));
     }

@@ -46,7 +46,7 @@ pub struct Outcome {
     pub printed: Option<Printed>,
     /// By index into [`PASSES`].
     pub rewrites: [u32; PASSES.len()],
-    /// The function asks not to be optimised.
+    /// No pass ran: the function asks for that, or [is immovable](Function::is_immovable).
     pub is_optnone: bool,
     pub remarks: Vec<Remark>,
 }
@@ -78,8 +78,8 @@ pub(crate) fn optimize_keeping(
     }
     phid_ir::verify(&function, |above, below| flow.dominates(above, below))?;
 
-    let mut outcome =
-        Outcome { is_optnone: function.facts().contains(Facts::OPTNONE), ..Outcome::default() };
+    let is_optnone = function.facts().contains(Facts::OPTNONE) || function.is_immovable();
+    let mut outcome = Outcome { is_optnone, ..Outcome::default() };
     if !outcome.is_optnone {
         function.align_phis();
         let mut context = Context::new(&mut function, flow, settings.target, cache);
@@ -93,7 +93,7 @@ pub(crate) fn optimize_keeping(
     }
     stage.set("printer");
     if function.has_use_lists() || outcome.rewrites.iter().any(|&count| count > 0) {
-        outcome.printed = Some(function.print());
+        outcome.printed = Some(function.print()?);
     }
     Ok((outcome, function))
 }
@@ -119,8 +119,8 @@ fn run_pass(
     if settings.verify_each
         && let Err(error) = phid_ir::verify(function, |above, below| flow.dominates(above, below))
     {
-        let body = String::from_utf8_lossy(&function.print().body).into_owned();
-        panic!("{} left invalid IR: {error}\n{body}", pass.name);
+        let body = function.print().unwrap_or_default().body;
+        panic!("{} left invalid IR: {error}\n{}", pass.name, String::from_utf8_lossy(&body));
     }
     true
 }

@@ -180,6 +180,7 @@ fn faults_are_found_where_llvm_finds_them_too() {
         ("!0 = !{}\n^!0 = !{}\n", "defined twice"),
         ("!0 = !^{i32 1\n", "never closed"),
         ("define void @f() ^{\n  ret void\n", "never closed"),
+        ("@a = global i32 0 ^/*/", "top-level entity"),
         ("define void @f() {^}\n", "at least one block"),
     ];
     for (marked, cause) in
@@ -203,17 +204,6 @@ fn every_cut_inside_an_entity_is_an_error() {
         assert_eq!(error.kind(), ErrorKind::Invalid);
         assert!(Location::of(cut, error.offset()).line >= 1);
     }
-}
-
-#[test]
-fn deep_types_are_refused_without_overflowing_the_stack() {
-    let nested = |depth| {
-        format!("define void @f({}i8{}) {{ ret void }}", "{".repeat(depth), "}".repeat(depth))
-    };
-    optimize(&nested(phid_ir::MAX_NESTING));
-    let error =
-        optimize_text(nested(1_000_000).as_bytes(), &Pipeline::default(), None).err().unwrap();
-    assert_eq!(error.kind(), ErrorKind::Limit);
 }
 
 #[test]

@@ -156,6 +156,23 @@ fn a_value_that_nested_loops_pass_round_needs_no_phi() {
 }
 
 #[test]
+fn all_pads_that_share_a_resume_are_dropped() {
+    let calls = lines(|i| {
+        format!(
+            "t{i}: invoke void @f() to label %t{} unwind label %p{i}\n\
+             p{i}: %e{i} = landingpad i32 cleanup\nbr label %out",
+            i + 1
+        )
+    });
+    let entries = lines(|i| format!(", [ %e{i}, %p{i} ]"));
+    let body = format!(
+        "br label %t0\n{calls}t{COUNT}: ret i32 0\nout: %e = phi i32 {}resume i32 %e",
+        &entries[2..]
+    );
+    assert!(!optimize("invoke-to-call", &body).contains("invoke"));
+}
+
+#[test]
 fn the_verifier_reads_the_edges_after_an_invoke_once() {
     let latches =
         lines(|i| format!("b{i}: %v{i} = add i32 %r, 1\nbr i1 true, label %b0, label %b{}", i + 1));
@@ -184,6 +201,26 @@ fn every_edge_into_a_wide_phi_is_threaded() {
     let output = optimize("jump-threading", &body);
     assert!(!output.contains("br i1"));
     assert_eq!(output.matches("br label %yes").count(), (0..COUNT).filter(|i| i % 7 == 3).count());
+}
+
+#[test]
+fn each_arm_of_a_wide_switch_goes_straight_to_its_case_of_the_next() {
+    let cases = |arm: &str| lines(|i| format!("i32 {i}, label %{arm}{i}"));
+    let arms = lines(|i| format!("b{i}: store i32 {i}, ptr @m\nbr label %join\nc{i}: ret i32 {i}"));
+    let entries = lines(|i| format!(", [ {}, %b{i} ]", i + 1));
+    let body = format!(
+        "switch i32 %x, label %join [\n{}]\n{arms}join: %p = phi i32 [ 0, %top ]{entries}\
+         switch i32 %p, label %other [\n{}]\nother: ret i32 -1",
+        cases("b"),
+        cases("c")
+    );
+    let output = optimize("jump-threading", &body);
+    let returns: Vec<&str> = output.split("store i32 ").skip(1).collect();
+    assert_eq!(returns.len(), COUNT);
+    for (i, arm) in returns.into_iter().enumerate() {
+        let next = if i + 1 < COUNT { (i + 1).to_string() } else { "-1".into() };
+        assert!(arm.starts_with(&format!("{i}, ptr @m\n  ret i32 {next}\n")), "{arm}");
+    }
 }
 
 #[test]

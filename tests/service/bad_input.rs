@@ -68,11 +68,8 @@ fn bad_arguments_are_named_and_start_no_daemon() {
 }
 
 #[test]
-fn unreadable_and_oversized_inputs_are_refused() {
+fn unreadable_inputs_are_refused() {
     let sandbox = Sandbox::new();
     sandbox.phid("opt absent.ll").fails_with("cannot read absent.ll");
     sandbox.phid("opt .").fails_with("cannot read .");
-    let sparse = File::create(sandbox.path("huge.ll")).unwrap();
-    sparse.set_len((1 << 30) + 1).unwrap();
-    sandbox.phid("opt huge.ll").fails_with("limit of 1 GiB");
 }

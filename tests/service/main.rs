@@ -11,6 +11,7 @@ mod deploy;
 mod examples;
 mod explain;
 mod files;
+mod limits;
 mod monitoring;
 mod page;
 mod pressure;

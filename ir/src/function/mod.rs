@@ -146,6 +146,7 @@ pub struct Function {
     pub(crate) first_number: u32,
     pub(crate) size: usize,
     pub(crate) has_type_aliases: bool,
+    pub(crate) is_immovable: bool,
     pub(crate) has_use_lists: bool,
     pub(crate) calls_debug_value: bool,
     /// A bit for each opcode that the function has ever held.
@@ -157,6 +158,12 @@ impl Function {
     /// Its own attributes, and whether its personality is asynchronous.
     pub fn facts(&self) -> Facts {
         self.facts
+    }
+
+    /// Whether it holds something that no pass could safely move or compare: a constant that may
+    /// trap, a type with two spellings, or a local value passed as metadata.
+    pub fn is_immovable(&self) -> bool {
+        self.is_immovable
     }
 
     /// Whether it had `uselistorder` directives, which printing drops.

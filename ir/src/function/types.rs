@@ -48,12 +48,12 @@ impl Type {
     /// The type of a result that its instruction does not spell out and that no use has shown.
     pub const UNKNOWN: Self = Self(0);
     pub const VOID: Self = Self(1);
-    pub const PTR: Self = Self(2);
+    pub(crate) const PTR: Self = Self(2);
     pub const FLOAT: Self = Self(3);
     pub const DOUBLE: Self = Self(4);
-    pub const LABEL: Self = Self(5);
+    pub(crate) const LABEL: Self = Self(5);
     pub const TOKEN: Self = Self(6);
-    pub const METADATA: Self = Self(7);
+    pub(crate) const METADATA: Self = Self(7);
     pub const BOOL: Self = Self::int(1);
 
     const INT: u32 = 1 << 31;

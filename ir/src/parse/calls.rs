@@ -77,7 +77,7 @@ impl Parser<'_> {
             // Such uses count, yet need not be dominated. No front end makes them, so no pass tries.
             if wraps && self.function.op(self.current) != Opcode::Debug {
                 self.add_flags(Flags::WRAPS_VALUES);
-                self.function.facts |= Facts::OPTNONE;
+                self.function.is_immovable = true;
             }
             return Ok(());
         }

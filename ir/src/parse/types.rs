@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Parser;
 use crate::error::{Error, ErrorKind, Result};
 use crate::function::Span;
-use crate::{Facts, MAX_NESTING, Type, TypeKind, lex, slot};
+use crate::{MAX_NESTING, Type, TypeKind, lex, slot};
 
 /// LLVM's widest integer.
 const MAX_INT_BITS: u64 = 1 << 23;
@@ -70,7 +70,13 @@ impl Parser<'_> {
             }
             _ => {
                 let word = self.cursor.peek_word();
-                let ty = Type::keyword(word).ok_or_else(|| self.cursor.expected("a type"))?;
+                let ty = Type::keyword(word).ok_or_else(|| match word {
+                    [b'i', width @ ..] if lex::is_number(width) => Error::invalid(
+                        start,
+                        format!("an integer may have 1 to {MAX_INT_BITS} bits"),
+                    ),
+                    _ => self.cursor.expected("a type"),
+                })?;
                 self.cursor.skip(word.len());
                 Ok(ty)
             }
@@ -80,7 +86,7 @@ impl Parser<'_> {
     /// Where one type may have two spellings, types cannot be checked, so no pass may run.
     fn give_up_on_types(&mut self) {
         self.function.has_type_aliases = true;
-        self.function.facts |= Facts::OPTNONE;
+        self.function.is_immovable = true;
     }
 
     fn nested_type(&mut self) -> Result<Type> {
@@ -122,6 +128,13 @@ impl Parser<'_> {
     fn type_suffixes(&mut self, mut ty: Type, start: usize) -> Result<Type> {
         loop {
             if self.cursor.peek() == b'(' {
+                // This would also nest types without the parser recursing, and so past its limit.
+                if self.function.type_kind(ty) == TypeKind::Function {
+                    return Err(Error::invalid(
+                        self.cursor.at,
+                        "a function cannot return a function",
+                    ));
+                }
                 let mut parts = smallvec![ty];
                 let is_variadic = self.type_list(b')', &mut parts)?;
                 ty = self.intern(TypeKind::Function, u64::from(is_variadic), parts, start);

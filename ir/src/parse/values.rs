@@ -3,7 +3,7 @@
 use super::Parser;
 use crate::error::{Error, Result, quote};
 use crate::function::Span;
-use crate::{Block, Facts, Opcode, Type, TypeKind, Value, lex};
+use crate::{Block, Opcode, Type, TypeKind, Value, lex};
 
 impl Parser<'_> {
     /// Reads a type and a value as the next operand, and returns the type.
@@ -109,7 +109,7 @@ impl Parser<'_> {
                     }
                     b"null" | b"true" | b"false" => self.check_constant_type(ty, start, false)?,
                     _ if may_trap(&self.cursor.text[start..self.cursor.end]) => {
-                        self.function.facts |= Facts::OPTNONE
+                        self.function.is_immovable = true
                     }
                     _ => {}
                 }

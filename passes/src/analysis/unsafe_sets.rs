@@ -6,6 +6,9 @@ use phid_ir::{Block, Function, Opcode, Value};
 use super::effects::is_speculatable;
 use crate::codec;
 
+/// Many PHIs may ask about one long chain.
+const FURTHEST_CAUSE: usize = 64;
+
 /// By value: whether it is unsafe. Only the blocks that were asked about are filled in.
 pub struct UnsafeSets(Vec<bool>);
 
@@ -50,19 +53,20 @@ impl UnsafeSets {
         self.0.get(instruction.index()) == Some(&true)
     }
 
-    /// The instruction that makes the unsafe `instruction` so.
-    pub fn cause(&self, function: &Function, mut instruction: Value) -> Value {
+    /// The instruction that makes the unsafe `instruction` so, or one on the way to it.
+    pub fn cause(&self, function: &Function, instruction: Value) -> Value {
         let block = function.block_of(instruction);
         let is_cause = |&operand: &Value| {
             function.op(operand) != Opcode::Label
                 && function.block_of(operand) == block
                 && self.contains(operand)
         };
-        while is_speculatable(function, instruction)
-            && let Some(operand) = function.operands(instruction).find(is_cause)
-        {
-            instruction = operand;
-        }
-        instruction
+        let back = |&at: &Value| {
+            is_speculatable(function, at).then(|| function.operands(at).find(is_cause))?
+        };
+        std::iter::successors(Some(instruction), back)
+            .take(FURTHEST_CAUSE)
+            .last()
+            .unwrap_or(instruction)
     }
 }

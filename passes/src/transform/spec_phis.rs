@@ -24,6 +24,9 @@ use crate::simplify::simplify;
 /// How many of a block's PHIs are searched for one that a new PHI would duplicate.
 const MOST_TWINS: usize = 256;
 
+/// Some copies are free, and many of those in many predecessors would square the function.
+const STEPS_PER_COPY: usize = 32;
+
 pub fn run(function: &mut Function, context: &mut Context) {
     if !function.may_hold(Opcode::Phi) {
         return;
@@ -138,6 +141,7 @@ fn choose(
                 None,
             );
         } else if needed.iter().all(|&instruction| function.can_be_joined(function.ty(instruction)))
+            && context.work.spend(STEPS_PER_COPY * needed.len() * edges.len())
         {
             context.fired(function, phi, format_args!("its users were copied into its predecessors, which on {target} costs {cost} and saves {saving}"), None);
             copied.extend(needed);

@@ -5,6 +5,7 @@
 
 use std::cmp::Ordering;
 
+use hashbrown::HashMap;
 use phid_ir::{Block, Function, IntPredicate, Opcode, Type, Use, Value};
 use smallvec::SmallVec;
 
@@ -18,12 +19,16 @@ const LONGEST_RUN: usize = 6;
 /// How many instructions deep a condition is evaluated, and an edge's condition taken apart.
 const DEEPEST_QUESTION: usize = 6;
 const DEEPEST_FACT: usize = 2;
+/// A switch with more operands has its cases looked up, not searched.
+const WIDE_SWITCH: usize = 64;
 
 #[derive(Default)]
 pub struct Trail {
     steps: SmallVec<[Step; 16]>,
     facts: SmallVec<[Fact; 16]>,
     stopped_at_phi: bool,
+    /// Of a wide switch, once needed: from each case's number to the operand that is its label.
+    labels: Option<HashMap<Option<u128>, usize>>,
 }
 
 struct Step {
@@ -77,6 +82,7 @@ impl Trail {
     pub fn start(&mut self, block: Block) {
         self.steps.clear();
         self.facts.clear();
+        self.labels = None;
         self.steps.push(Step { block, edge: 0, facts: 0 });
     }
 
@@ -111,13 +117,24 @@ impl Trail {
         let (target, terminator) = (self.top(), function.terminator(source));
         self.steps.push(Step { block: source, edge, facts: self.facts.len() });
         let count = function.operand_count(terminator);
-        if count > 1 && work.spend(count / 8) {
-            let mut edges = (0..count)
-                .map(|index| function.use_at(terminator, index))
-                .filter(|&place| function.edge_block(place) == target);
-            if let (Some(only), None) = (edges.next(), edges.next()) {
-                self.learn_from(function, only);
+        if count < 2 || work.is_spent() {
+            return;
+        }
+        // A wide switch may lead to many narrow joins, so the shorter list is read.
+        let mut read = 0;
+        let is_edge = |&place: &Use| {
+            read += 1;
+            function.user(place) == terminator && function.edge_block(place) == target
+        };
+        let edges = match function.edge_count(target) < count {
+            true => first_two(function.incoming_edges(target).filter(is_edge)),
+            false => {
+                first_two((0..count).map(|at| function.use_at(terminator, at)).filter(is_edge))
             }
+        };
+        work.charge(read / 8);
+        if let (Some(only), None) = edges {
+            self.learn_from(function, only);
         }
     }
 
@@ -189,10 +206,16 @@ impl Trail {
         let (count, number) = (function.operand_count(branch), function.unsigned(value));
         let label = if function.op(branch) == Opcode::Br {
             if number? == 1 { 1 } else { 2 }
+        } else if number.is_some() && count > WIDE_SWITCH {
+            let case = |at| (function.unsigned(function.operand(branch, at)), at + 1);
+            let labels =
+                self.labels.get_or_insert_with(|| (2..count).step_by(2).map(case).collect());
+            // A case that is no plain integer may be this number.
+            labels.get(&number).copied().or((!labels.contains_key(&None)).then_some(1))?
         } else {
-            work.spend(count / 8).then_some(())?;
             let mut label = 1;
             for case in (2..count).step_by(2) {
+                work.spend(1).then_some(())?;
                 let constant = function.operand(branch, case);
                 let is_taken = match function.unsigned(constant)? {
                     listed if let Some(number) = number => listed == number,
@@ -332,6 +355,10 @@ impl Trail {
             _ => None,
         })
     }
+}
+
+fn first_two<T>(mut items: impl Iterator<Item = T>) -> (Option<T>, Option<T>) {
+    (items.next(), items.next())
 }
 
 /// The same comparison, with any constant on the right.
