@@ -95,7 +95,7 @@ impl Scan {
             // Prose, or a path.
             [b'-' | b'.' | b':' | b'\'' | b'"' | b'`' | b'*', ..] => {}
             [b'/', next, ..] if *next != b'/' => {}
-            _ => self.computes_assembly = true,
+            _ => self.computes_assembly |= !is_in_comment(text, within),
         }
     }
 
@@ -194,6 +194,18 @@ fn join_lines(text: &[u8]) -> Cow<'_, [u8]> {
     ["\\\n", "\\\r\n"].into_iter().fold(text.into(), |text: Cow<[u8]>, splice| {
         if text.contains_str(splice) { text.replace(splice, "").into() } else { text }
     })
+}
+
+/// By the nearest marks on both sides. It is not sure enough to excuse a plain `asm(`.
+fn is_in_comment(text: &[u8], at: usize) -> bool {
+    const REACH: usize = 4 << 10;
+    let before = &text[at.saturating_sub(REACH)..at];
+    let after = &text[at..text.len().min(at + REACH)];
+    let before = before.rsplit_str("*/").next().unwrap_or_default();
+    let line = before.rsplit_str("\n").next().unwrap_or_default();
+    line.split_once_str("//").is_some_and(|(code, _)| !code.contains(&b'"'))
+        || (before.contains_str("/*")
+            && after.split_once_str("*/").is_some_and(|(rest, _)| !rest.contains_str("/*")))
 }
 
 /// The template that starts an `asm` statement, joined, if it is all strings that spell their text.
@@ -313,10 +325,12 @@ mod tests {
             "asm CODE;",
             "#define A __asm // comment\n",
             "CALL(asm, CODE)",
+            "/* a */ asm CODE; /* b */",
+            r#"f("//", "/*"); asm CODE; /* b */"#,
         ] {
             assert!(scan(text).computes_assembly, "{text}");
         }
-        let plain = "#include <asm/errno.h>\n/* No asm here. */ int wasm(x);
+        let plain = "#include <asm/errno.h>\n/* No asm here,\n * or asm\n */ int wasm(x); // asm
             __asm__ __volatile__ (\"nop\\n\\t\" // one\n /* two */ \"nop\" ::: MEMORY);";
         assert!(!scan(plain).computes_assembly);
     }
