@@ -43,6 +43,12 @@ fn why_names_the_cause_and_the_functions() {
     project.write("h.h", "");
     step("-g", &["missed: h.h has appeared"]);
     step("-DNEW", &["flags added: -D NEW", "flags removed: ", "-debug-info-kind"]);
+
+    fs::create_dir(project.path("build")).unwrap();
+    let mut elsewhere = project.launch(&format!("-c {}", project.path("a.c").display()));
+    project.run(elsewhere.current_dir(project.path("build")));
+    let why = project.why("a.c");
+    assert!(why.contains("the working folder") && !why.contains("is gone"), "{why}");
 }
 
 #[test]

@@ -71,7 +71,9 @@ impl Unit {
         let mut causes =
             before.map_or(Vec::new(), |before| self.command.differences(before, &source));
 
-        let earlier = before.map(|before| Manifest::load(before.key(), store));
+        // From another folder, its relative paths would mean other files.
+        let earlier = before.filter(|before| before.places == self.command.places);
+        let earlier = earlier.map(|before| Manifest::load(before.key(), store));
         let now = self.circumstances();
         let variants = earlier.iter().chain([manifest]).flat_map(Manifest::variants);
         if let Some(nearest) = variants.min_by_key(|variant| variant.root != now.checkout.root) {
