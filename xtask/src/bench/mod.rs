@@ -20,7 +20,9 @@ use phid_harness::llvm::Llvm;
 use phid_harness::process;
 
 use crate::corpus::modules::Variant;
-use crate::corpus::projects::{LUA, Project, REGEX, ROCKSDB, SQLITE, ZSTD};
+use crate::corpus::projects::{
+    HARFBUZZ, LIBWEBP, LUA, MINIAUDIO, Project, REGEX, ROCKSDB, SQLITE, SYN, ZSTD,
+};
 use crate::workspace::Binary;
 use race::{Runner, Track, median};
 
@@ -34,6 +36,10 @@ const LARGE: &[(&str, &Project, bool)] = &[
     ("rocksdb", &ROCKSDB, false),
     ("regex-automata", &REGEX, false),
     ("sqlite-g", &SQLITE, true),
+    ("miniaudio", &MINIAUDIO, false),
+    ("harfbuzz", &HARFBUZZ, false),
+    ("syn", &SYN, false),
+    ("harfbuzz-g", &HARFBUZZ, true),
 ];
 
 #[derive(clap::Args)]
@@ -160,7 +166,12 @@ impl Bench {
         let distance = |path: &PathBuf| {
             fs::metadata(path).map_or(u64::MAX, |file| file.len().abs_diff(SMALL_BYTES))
         };
-        let modules = [Variant::ssa(&LUA).modules()?, Variant::ssa(&ZSTD).modules()?].concat();
+        let modules = [
+            Variant::ssa(&LUA).modules()?,
+            Variant::ssa(&ZSTD).modules()?,
+            Variant::ssa(&LIBWEBP).modules()?,
+        ]
+        .concat();
         let path = modules.into_iter().min_by_key(distance).context("no module")?;
         let name = path.with_extension("c").file_name().unwrap_or_default().display().to_string();
         heading("A small module", AGAINST_OPT);

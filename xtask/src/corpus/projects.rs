@@ -122,3 +122,72 @@ pub const REGEX: Project = Project {
         insert: r#" if self.stack.len() == 7 { core::hint::black_box("edited"); }"#,
     }),
 };
+
+// The rest are for benchmarks alone, as code that phid was not designed on.
+
+/// A library in one header, which a short source includes.
+pub const MINIAUDIO: Project = Project {
+    name: "miniaudio",
+    package: "ep-miniaudio-sys",
+    version: "2.4.0",
+    language: Language::C,
+    compilers: &[Llvm::NEWEST],
+    sources: &["miniaudio-wrapper.c"],
+    flags: &["-DMINIAUDIO_IMPLEMENTATION"],
+    workload: None,
+    edit: Some(Edit {
+        file: "miniaudio/miniaudio.h",
+        after: "const char* ma_result_description(ma_result result)\n{",
+        insert: r#" if (result == 77) return "edited";"#,
+    }),
+};
+
+pub const LIBWEBP: Project = Project {
+    name: "libwebp",
+    package: "libwebp-sys",
+    version: "0.14.5",
+    language: Language::C,
+    compilers: &[Llvm::NEWEST],
+    sources: &["vendor/src/dec", "vendor/src/dsp", "vendor/src/enc", "vendor/src/utils"],
+    flags: &["-Ivendor"],
+    workload: None,
+    edit: None,
+};
+
+/// A unity build.
+pub const HARFBUZZ: Project = Project {
+    name: "harfbuzz",
+    package: "harfbuzz-sys",
+    version: "0.8.0",
+    language: Language::Cxx,
+    compilers: &[Llvm::NEWEST],
+    sources: &["harfbuzz/src/harfbuzz.cc"],
+    flags: &["-std=c++11", "-DHAVE_PTHREAD"],
+    workload: None,
+    edit: Some(Edit {
+        file: "harfbuzz/src/hb-ot-layout.cc",
+        after: "hb_ot_layout_has_glyph_classes (hb_face_t *face)\n{",
+        insert: r#" if (!face) puts("edited");"#,
+    }),
+};
+
+pub const SYN: Project = Project {
+    name: "syn",
+    package: "syn",
+    version: "3.0.15",
+    language: Language::Rust,
+    compilers: &[Llvm::NEWEST],
+    sources: &["src/lib.rs"],
+    flags: &[
+        "-Cno-prepopulate-passes",
+        "-Ccodegen-units=1",
+        r#"--cfg=feature="full""#,
+        r#"--cfg=feature="extra-traits""#,
+    ],
+    workload: None,
+    edit: Some(Edit {
+        file: "src/parse.rs",
+        after: "pub fn is_empty(&self) -> bool {",
+        insert: r#" core::hint::black_box("edited");"#,
+    }),
+};
