@@ -32,7 +32,7 @@ impl Function {
         let mut moved_labels = Vec::new();
         let mut next = self.first_number;
         for block in self.blocks() {
-            let label = self.blocks[block.index()].label;
+            let label = self.label(block);
             if let Name::Number(Some(old)) = self.node(label).name
                 && self.is_pinned(block)
                 && old != next
@@ -121,7 +121,7 @@ impl Printer<'_> {
     }
 
     fn label(&mut self, block: Block) {
-        let label = self.function.blocks[block.index()].label;
+        let label = self.function.label(block);
         self.out.push(b'\n');
         if block != self.function.entry() || matches!(self.function.node(label).name, Name::Text(_))
         {
@@ -186,7 +186,7 @@ impl Printer<'_> {
             self.out.extend_from_slice(b" [ ");
             self.operand(value);
             self.out.extend_from_slice(b", %");
-            self.name(self.function.blocks[source.index()].label);
+            self.name(self.function.label(source));
             self.out.extend_from_slice(b" ]");
         }
         self.text(node.text);

@@ -1,4 +1,4 @@
-//! What a pass is given besides its function: analyses, the target, and somewhere to report.
+//! What a pass is given besides its function: analyses, budgets, and somewhere to report.
 
 use std::fmt::Display;
 use std::rc::Rc;
@@ -7,7 +7,6 @@ use phid_ir::{Block, Function, Opcode, Value};
 
 use crate::analysis::flow::Flow;
 use crate::analysis::unsafe_sets::UnsafeSets;
-use crate::cost::Target;
 use crate::remarks::Remark;
 use crate::worklist::Budget;
 use crate::{Analysis, AnalysisCache, PASSES};
@@ -16,7 +15,6 @@ use crate::{Analysis, AnalysisCache, PASSES};
 const SEARCH_STEPS_PER_INSTRUCTION: usize = 256;
 
 pub struct Context<'a> {
-    pub target: Target,
     /// For searches whose cost could otherwise grow faster than the function.
     pub work: Budget,
     /// How many instructions may still be copied.
@@ -39,13 +37,11 @@ impl<'a> Context<'a> {
     pub(crate) fn new(
         function: &mut Function,
         flow: Flow,
-        target: Target,
         cache: Option<&'a dyn AnalysisCache>,
     ) -> Self {
         erase_unreachable(function, &flow);
         let size = function.size();
         Self {
-            target,
             work: Budget::new(SEARCH_STEPS_PER_INSTRUCTION * (size + 64)),
             growth: Budget::new(64 + size / 2),
             pass: 0,

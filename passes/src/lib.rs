@@ -19,6 +19,7 @@ mod worklist;
 
 pub use optimize::{Analysis, AnalysisCache, Outcome, Settings, optimize_function};
 pub use outline::{BlockOutline, Outlined, Role, outline_function};
-pub use pipeline::{PASSES, Pass, Pipeline, UnknownPass};
+pub use pipeline::{Pipeline, UnknownPass};
 pub use remarks::Remark;
+pub use transform::{PASSES, Pass};
 pub use whole_text::{Optimized, choose_target, optimize_text};

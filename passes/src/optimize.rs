@@ -9,6 +9,7 @@ use crate::analysis::flow::Flow;
 use crate::context::Context;
 use crate::cost::Target;
 use crate::remarks::{self, Remark};
+use crate::transform::Run;
 use crate::{PASSES, Pipeline};
 
 /// The analyses that can be kept between runs.
@@ -82,7 +83,7 @@ pub(crate) fn optimize_keeping(
     let mut outcome = Outcome { is_optnone, ..Outcome::default() };
     if !outcome.is_optnone {
         function.align_phis();
-        let mut context = Context::new(&mut function, flow, settings.target, cache);
+        let mut context = Context::new(&mut function, flow, cache);
         context.remarks = settings.explain.then(Vec::new);
         settings.pipeline.drive(|pass| {
             stage.set(PASSES[pass].name);
@@ -107,11 +108,14 @@ fn run_pass(
     let pass = &PASSES[index];
     let before = context.rewrites[index];
     context.pass = index;
-    (pass.run)(function, context);
-    context.history.push(index as u8);
-    if pass.reads_target {
-        context.history.extend_from_slice(settings.target.name().as_bytes());
+    match pass.run {
+        Run::Portable(run) => run(function, context),
+        Run::ForTarget(run) => {
+            run(function, context, settings.target);
+            context.history.extend_from_slice(settings.target.name().as_bytes());
+        }
     }
+    context.history.push(index as u8);
     if context.rewrites[index] == before {
         return false;
     }

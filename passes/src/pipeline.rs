@@ -1,100 +1,8 @@
-//! The table of passes, and the order in which they run.
+//! Which passes run, and in what order.
 
 use std::fmt;
 
-use phid_ir::Function;
-
-use crate::context::Context;
-use crate::transform::*;
-
-pub struct Pass {
-    pub name: &'static str,
-    pub summary: &'static str,
-    stage: Stage,
-    pub(crate) reads_target: bool,
-    pub(crate) run: fn(&mut Function, &mut Context),
-}
-
-/// Where a pass stands in the default pipeline.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    First,
-    /// Repeated, with the others of this stage, until none of them changes anything.
-    Repeated,
-    Last,
-}
-
-const fn pass(
-    name: &'static str,
-    summary: &'static str,
-    stage: Stage,
-    run: fn(&mut Function, &mut Context),
-) -> Pass {
-    Pass { name, summary, stage, reads_target: false, run }
-}
-
-/// In the order of the default pipeline.
-pub const PASSES: &[Pass] = &[
-    // Front-end output has hardly any PHIs before this.
-    pass("mem2reg", "Turn stack slots into values and PHIs", Stage::First, mem2reg::run),
-    // The two clean-ups come first, since every other pass is stopped by a needless PHI.
-    pass(
-        "phi-cycles",
-        "Remove webs of PHIs that carry one value, or that nothing reads",
-        Stage::Repeated,
-        phi_cycles::run,
-    ),
-    pass("phi-cse", "Merge PHIs that always hold the same value", Stage::Repeated, phi_cse::run),
-    pass(
-        "phi-aggregates",
-        "Sink extractvalue and insertvalue below PHIs; reuse rebuilt aggregates",
-        Stage::Repeated,
-        phi_aggregates::run,
-    ),
-    // After `phi-aggregates`, which shows that a pad resumes the very value that it caught.
-    pass(
-        "invoke-to-call",
-        "Turn invokes that need no landing pad into calls",
-        Stage::Repeated,
-        invoke_to_call::run,
-    ),
-    // Before `fold-phi`, which cannot see through a freeze.
-    pass(
-        "freeze-phi",
-        "Move a freeze to the one PHI input that needs it",
-        Stage::Repeated,
-        freeze_phi::run,
-    ),
-    pass(
-        "fold-phi",
-        "Move an operation into a PHI's inputs, where it folds",
-        Stage::Repeated,
-        fold_phi::run,
-    ),
-    pass(
-        "jump-threading",
-        "Lead an edge straight to the branch target that it decides",
-        Stage::Repeated,
-        jump_threading::run,
-    ),
-    // After threading, which would have to copy the merged store.
-    pass(
-        "merge-stores",
-        "Merge the stores that end two arms into one store of a PHI",
-        Stage::Repeated,
-        merge_stores::run,
-    ),
-    // Last and once: it trades size for speed, and would hide constants from the others.
-    Pass {
-        reads_target: true,
-        ..pass(
-            "spec-phis",
-            "Copy a PHI's users into its predecessors, where constants become immediates",
-            Stage::Last,
-            spec_phis::run,
-        )
-    },
-];
+use crate::transform::{PASSES, Run, Stage};
 
 /// Real code settles within a few rounds. The limit keeps the time for any input linear.
 const MOST_ROUNDS: usize = 32;
@@ -140,7 +48,7 @@ impl Pipeline {
     pub fn reads_target(&self) -> bool {
         self.0.iter().any(|step| match *step {
             Step::Default => true,
-            Step::Pass(index) => PASSES[index].reads_target,
+            Step::Pass(index) => matches!(PASSES[index].run, Run::ForTarget(_)),
         })
     }
 

@@ -218,12 +218,6 @@ impl<'a> SsaBuilder<'a> {
     }
 }
 
-/// The one value, besides itself, that all inputs of `phi` have.
-pub fn sole_input(function: &Function, phi: Value) -> Option<Value> {
-    let mut inputs = function.operands(phi).filter(|&input| input != phi);
-    inputs.next().filter(|&first| inputs.all(|input| input == first))
-}
-
 /// Replaces each PHI for which `replacement` has a value, and then looks again at its users.
 pub fn collapse_phis(
     function: &mut Function,

@@ -179,13 +179,8 @@ fn assert_agrees(disagreements: Vec<String>) {
 
 /// Each specific model's triple, with the widths that fit its registers.
 fn native_widths() -> impl Iterator<Item = (&'static str, u32)> {
-    Target::ALL.iter().flat_map(|target| {
-        let widths: &[u32] = match target.name() {
-            "generic" => &[],
-            "i686" | "arm" | "thumb2" | "riscv32" => &[32],
-            _ => &[32, 64],
-        };
-        widths.iter().map(|&bits| (target.example_triple(), bits))
+    Target::ALL.iter().filter(|target| target.name() != "generic").flat_map(|target| {
+        (32..=target.register_bits()).step_by(32).map(|bits| (target.example_triple(), bits))
     })
 }
 

@@ -78,7 +78,7 @@ impl Function {
     pub fn new_jump(&mut self, target: Block, like: Value, named: &[&str]) -> Value {
         let attachments = self
             .attachment_text(like, |(name, _)| named.iter().any(|kept| kept.as_bytes() == *name));
-        let edge = (self.blocks[target.index()].label, target);
+        let edge = (self.label(target), target);
         self.new_instruction(Opcode::Br, Type::VOID, b"br label ", Some(edge), &attachments)
     }
 

@@ -14,12 +14,12 @@ impl Function {
     /// The label operands that lead to `block`.
     #[inline]
     pub fn incoming_edges(&self, block: Block) -> impl Iterator<Item = Use> + Clone {
-        self.uses(self.blocks[block.index()].label)
+        self.uses(self.label(block))
     }
 
     #[inline]
     pub fn edge_count(&self, block: Block) -> usize {
-        self.use_count(self.blocks[block.index()].label)
+        self.use_count(self.label(block))
     }
 
     /// The edge into `block`, if it has just one.
@@ -153,7 +153,7 @@ impl Function {
     /// Points an edge elsewhere. The PHIs at both ends are the caller's to mend.
     pub fn retarget(&mut self, edge: Use, target: Block) {
         self.operands[edge.index()].block = target;
-        self.set_use(edge, self.blocks[target.index()].label);
+        self.set_use(edge, self.label(target));
         self.edge_edits += 1;
     }
 

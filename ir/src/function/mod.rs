@@ -14,14 +14,18 @@ mod build;
 mod constants;
 mod edges;
 mod edit;
+mod flags;
 mod opcode;
+mod predicate;
 mod template;
 mod types;
 
 use std::ops::Range;
 
-pub(crate) use self::opcode::float_predicate;
-pub use self::opcode::{DebugKind, Flags, IntPredicate, Opcode};
+pub use self::flags::Flags;
+pub use self::opcode::{DebugKind, Opcode};
+pub use self::predicate::IntPredicate;
+pub(crate) use self::predicate::float_predicate;
 pub use self::types::{Type, TypeKind};
 use crate::Facts;
 
@@ -266,7 +270,7 @@ impl Function {
     /// Whether an `fcmp` holds for operands that compare so; `None` is unordered.
     pub fn float_compare_holds(&self, compare: Value, outcome: Option<std::cmp::Ordering>) -> bool {
         debug_assert_eq!(self.op(compare), Opcode::FCmp);
-        opcode::float_predicate_holds(self.node(compare).detail, outcome)
+        predicate::float_predicate_holds(self.node(compare).detail, outcome)
     }
 
     pub fn allocated_type(&self, alloca: Value) -> Type {
@@ -344,12 +348,16 @@ impl Function {
         std::iter::successors(self.node(value).first_use.some(), next)
     }
 
+    /// Every use but debug uses.
+    #[inline]
+    pub fn real_uses(&self, value: Value) -> impl Iterator<Item = Use> + Clone {
+        self.uses(value).filter(|&place| self.op(self.user(place)) != Opcode::Debug)
+    }
+
     /// The instructions that really use `value`, once for each use.
     #[inline]
     pub fn users(&self, value: Value) -> impl Iterator<Item = Value> + Clone {
-        self.uses(value)
-            .map(|place| self.user(place))
-            .filter(|&user| self.op(user) != Opcode::Debug)
+        self.real_uses(value).map(|place| self.user(place))
     }
 
     /// How many real uses there are.
@@ -374,6 +382,7 @@ impl Function {
         std::iter::successors(Some(self.entry()), |block| self.blocks[block.index()].next.some())
     }
 
+    #[inline]
     pub fn label(&self, block: Block) -> Value {
         self.blocks[block.index()].label
     }

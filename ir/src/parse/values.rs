@@ -34,7 +34,7 @@ impl Parser<'_> {
         self.cursor.expect_word("label")?;
         let start = self.cursor.at;
         let target = self.block_name()?;
-        self.push(self.function.blocks[target.index()].label, target, start);
+        self.push(self.function.label(target), target, start);
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! What passes ask about a function. Nothing here changes one.
 
 pub mod components;
+pub mod congruence;
 pub mod defined;
 pub mod dominators;
 pub mod effects;

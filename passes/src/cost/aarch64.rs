@@ -6,6 +6,10 @@ pub(super) const AARCH64: Model = Model {
     name: "aarch64",
     summary: "shifted 12-bit and bitmask immediates",
     example_triple: "aarch64-unknown-linux-gnu",
+    serves: |name| {
+        matches!(name, "aarch64" | "aarch64_be" | "aarch64_32" | "aarch64_lfi")
+            || matches!(name, "arm64" | "arm64e" | "arm64ec" | "arm64_32")
+    },
     register_bits: 64,
     build,
     encodes,

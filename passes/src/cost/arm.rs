@@ -7,6 +7,7 @@ pub(super) const ARM: Model = Model {
     name: "arm",
     summary: "8-bit immediates rotated by an even amount",
     example_triple: "armv7-unknown-linux-gnueabihf",
+    serves: |name| matches!(name, "xscale" | "xscaleeb") || encoding(name) == Some(Encoding::Arm),
     register_bits: 32,
     build: |word| build(is_arm_modified, word),
     encodes: |slot, word| encodes(is_arm_modified, slot, word) || only_arm_encodes(slot, word),
@@ -17,10 +18,39 @@ pub(super) const THUMB2: Model = Model {
     name: "thumb2",
     summary: "8-bit immediates shifted or repeated; 12 bits for add and sub",
     example_triple: "thumbv7em-none-eabihf",
+    serves: |name| encoding(name) == Some(Encoding::Thumb2),
     build: |word| build(is_thumb_modified, word),
     encodes: |slot, word| encodes(is_thumb_modified, slot, word) || only_thumb_encodes(slot, word),
     ..ARM
 };
+
+#[derive(PartialEq)]
+pub(super) enum Encoding {
+    Arm,
+    Thumb1,
+    Thumb2,
+}
+
+/// Reads `arm` or `thumb`, a version such as `v8.1m.main`, and `eb` before or after it.
+pub(super) fn encoding(name: &str) -> Option<Encoding> {
+    let rest = name.strip_prefix("arm").or_else(|| name.strip_prefix("thumb"))?;
+    let version = rest.strip_prefix("eb").or_else(|| rest.strip_suffix("eb")).unwrap_or(rest);
+    let (major, profile) = match version.as_bytes() {
+        [] => (b'4', ""),
+        [b'v', major @ b'2'..=b'9', ..] => (*major, &version[2..]),
+        _ => return None,
+    };
+    let profile = profile.trim_start_matches(|c: char| c == '.' || c.is_ascii_digit());
+    // Microcontrollers run nothing but Thumb, however the triple spells them.
+    let is_microcontroller =
+        major >= b'6' && matches!(profile, "m" | "sm" | "em" | "m.base" | "m.main");
+    let has_thumb2 = profile == "t2" || major >= b'7' && profile != "m.base";
+    Some(match (name.starts_with("thumb") || is_microcontroller, has_thumb2) {
+        (false, _) => Encoding::Arm,
+        (true, false) => Encoding::Thumb1,
+        (true, true) => Encoding::Thumb2,
+    })
+}
 
 fn is_arm_modified(word: Word) -> bool {
     (0..16).any(|half| (word.value as u32).rotate_left(2 * half) <= 0xff)

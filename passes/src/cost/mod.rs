@@ -10,14 +10,15 @@
 mod aarch64;
 mod arm;
 mod generic;
+mod operation;
 mod riscv;
 mod triple;
 mod wasm;
 mod x86;
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
 
+pub use operation::Operation;
 pub use triple::BadTriple;
 
 /// A price in basic instructions: 0 is free, 1 is one register-to-register `add`.
@@ -32,44 +33,6 @@ pub struct Immediate {
     pub value: i128,
 }
 
-/// Instructions, grouped as coarsely as their prices allow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operation {
-    Add,
-    Sub,
-    Mul,
-    /// Integer division and remainder.
-    Divide,
-    And,
-    Or,
-    Xor,
-    Shift,
-    /// Integer comparison.
-    Compare,
-    Select,
-    Truncate,
-    ZeroExtend,
-    SignExtend,
-    /// A cast that leaves the register as it is.
-    NoOpCast,
-    /// `getelementptr`.
-    Address {
-        constant_offset: bool,
-    },
-    Float,
-    /// `extractvalue` and `insertvalue`.
-    Aggregate,
-    Vector,
-    Freeze,
-    AddWithOverflow,
-    SubWithOverflow,
-    MulWithOverflow,
-    MinMax,
-    FunnelShift,
-    OtherIntrinsic,
-    Other,
-}
-
 /// A cost model.
 #[derive(Clone, Copy)]
 pub struct Target(&'static Model);
@@ -79,12 +42,15 @@ struct Model {
     name: &'static str,
     summary: &'static str,
     example_triple: &'static str,
+    /// Whether it serves a triple with this first field. Byte order and pointer size change no
+    /// encoding, so such variants share a model.
+    serves: fn(&str) -> bool,
     register_bits: u32,
     /// What it takes to put a word in a register.
     build: fn(Word) -> Cost,
     /// Whether an instruction has room for a word.
     encodes: fn(Slot, Word) -> bool,
-    /// An instruction on one register, where the architecture departs from [`typical_cost`].
+    /// An instruction on one register, where the architecture departs from the typical cost.
     instruction: fn(Operation) -> Option<Cost>,
 }
 
@@ -113,7 +79,7 @@ enum Slot {
 }
 
 impl Target {
-    /// Every model.
+    /// Every model. The first that serves a triple is chosen, so the generic one comes last.
     pub const ALL: &[Target] = &[
         Target(&x86::X86_64),
         Target(&x86::I686),
@@ -125,11 +91,6 @@ impl Target {
         Target(&wasm::WASM32),
         Target(&generic::GENERIC),
     ];
-
-    /// The model for a triple that the user typed.
-    pub fn from_triple(triple: &str) -> Result<Target, BadTriple> {
-        triple::model(triple).map(Target)
-    }
 
     /// The model for a module's own triple, which LLVM accepts whatever it says.
     pub fn for_module(triple: &str) -> Target {
@@ -161,6 +122,10 @@ impl Target {
         self.0.example_triple
     }
 
+    pub fn register_bits(self) -> u32 {
+        self.0.register_bits
+    }
+
     /// What it takes to put `immediate` in registers.
     pub fn build_cost(self, immediate: Immediate) -> Cost {
         self.words(immediate).map(self.0.build).sum()
@@ -189,7 +154,7 @@ impl Target {
 
     /// What one more copy of `operation` on `bits`-wide values costs.
     pub fn copy_cost(self, operation: Operation, bits: u32) -> Cost {
-        let each = (self.0.instruction)(operation).unwrap_or_else(|| typical_cost(operation));
+        let each = (self.0.instruction)(operation).unwrap_or_else(|| operation.typical_cost());
         let registers = self.registers(bits);
         match operation {
             Operation::Float | Operation::Vector | Operation::Address { .. } => each,
@@ -215,21 +180,6 @@ impl Target {
             let value = if bits == 32 { i64::from(low as i32) } else { low };
             Word { bits, value }
         })
-    }
-}
-
-/// An instruction's price on most architectures.
-fn typical_cost(operation: Operation) -> Cost {
-    use Operation::*;
-    match operation {
-        // These only rename registers, or become the displacement of a load or store.
-        Truncate | NoOpCast | Aggregate | Freeze | Address { constant_offset: true } => 0,
-        Add | Sub | Mul | And | Or | Xor | Shift | Select | ZeroExtend | SignExtend => 1,
-        Address { constant_offset: false } | Float | Vector => 1,
-        // A copy's result goes through a PHI, so a flag has to be moved into a register.
-        Compare | AddWithOverflow | SubWithOverflow | MulWithOverflow => 2,
-        MinMax | FunnelShift => 2,
-        Divide | OtherIntrinsic | Other => 4,
     }
 }
 
@@ -293,14 +243,14 @@ impl PartialEq for Target {
 
 impl Eq for Target {}
 
-impl Hash for Target {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name().hash(state);
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }
 
 impl fmt::Debug for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        fmt::Display::fmt(self, f)
     }
 }

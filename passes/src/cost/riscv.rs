@@ -6,6 +6,7 @@ pub(super) const RV64: Model = Model {
     name: "riscv64",
     summary: "signed 12-bit immediates",
     example_triple: "riscv64-unknown-linux-gnu",
+    serves: |name| matches!(name, "riscv64" | "riscv64be"),
     register_bits: 64,
     build,
     encodes,
@@ -16,6 +17,7 @@ pub(super) const RV32: Model = Model {
     name: "riscv32",
     summary: "signed 12-bit immediates; 64-bit values in register pairs",
     example_triple: "riscv32-unknown-elf",
+    serves: |name| matches!(name, "riscv32" | "riscv32be"),
     register_bits: 32,
     ..RV64
 };

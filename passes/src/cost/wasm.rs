@@ -6,6 +6,7 @@ pub(super) const WASM32: Model = Model {
     name: "wasm32",
     summary: "no immediates: each constant is one instruction",
     example_triple: "wasm32-unknown-unknown",
+    serves: |name| matches!(name, "wasm32" | "wasm64"),
     // `i64` is native, whatever the size of an address.
     register_bits: 64,
     build: |_| 1,

@@ -6,6 +6,7 @@ pub(super) const X86_64: Model = Model {
     name: "x86-64",
     summary: "sign-extended 32-bit immediates",
     example_triple: "x86_64-unknown-linux-gnu",
+    serves: |name| matches!(name, "x86_64" | "x86_64h" | "amd64"),
     register_bits: 64,
     build,
     encodes,
@@ -16,6 +17,7 @@ pub(super) const I686: Model = Model {
     name: "i686",
     summary: "32-bit immediates; 64-bit values in register pairs",
     example_triple: "i686-unknown-linux-gnu",
+    serves: |name| matches!(name, "i386" | "i486" | "i586" | "i686" | "i786" | "i886" | "i986"),
     register_bits: 32,
     ..X86_64
 };

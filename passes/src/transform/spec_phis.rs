@@ -12,13 +12,13 @@
 //! since splitting a latch would un-rotate its loop. The pass runs once, so it needs no measure.
 
 use hashbrown::{HashMap, HashSet};
-use phid_ir::{Block, Function, Intrinsic, Opcode, TypeKind, Value};
+use phid_ir::{Block, Function, Intrinsic, Opcode, Value};
 use smallvec::SmallVec;
 
 use crate::analysis::flow::Flow;
 use crate::analysis::unsafe_sets::UnsafeSets;
 use crate::context::Context;
-use crate::cost::{Immediate, Operation};
+use crate::cost::{Immediate, Operation, Target};
 use crate::simplify::simplify;
 
 /// How many of a block's PHIs are searched for one that a new PHI would duplicate.
@@ -27,7 +27,7 @@ const MOST_TWINS: usize = 256;
 /// Some copies are free, and many of those in many predecessors would square the function.
 const STEPS_PER_COPY: usize = 32;
 
-pub fn run(function: &mut Function, context: &mut Context) {
+pub fn run(function: &mut Function, context: &mut Context, target: Target) {
     if !function.may_hold(Opcode::Phi) {
         return;
     }
@@ -53,7 +53,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
         } else {
             None
         };
-        let copied = choose(function, context, &flow, &unsafe_sets, block, objection);
+        let copied = choose(function, context, target, &flow, &unsafe_sets, block, objection);
         if !copied.is_empty() {
             speculate(function, block, &copied);
         }
@@ -76,6 +76,7 @@ fn is_candidate(function: &Function, phi: Value) -> bool {
 fn choose(
     function: &Function,
     context: &mut Context,
+    target: Target,
     flow: &Flow,
     unsafe_sets: &UnsafeSets,
     block: Block,
@@ -111,26 +112,25 @@ fn choose(
 
     for phi in phis {
         let edges = distinct_edges(function, block);
-        let target = context.target.name();
         if !context.work.spend(edges.len() * function.use_count(phi)) {
             break;
         }
-        let Some(saving) = saving(function, context, phi, &edges) else {
+        let Some(saving) = saving(function, context, target, phi, &edges) else {
             continue;
         };
         let Some(needed) = dependencies(function, context, phi, &copied) else {
             break;
         };
-        let each: u64 = needed
-            .iter()
-            .map(|&instruction| {
-                u64::from(
-                    context
-                        .target
-                        .copy_cost(operation(function, instruction), width(function, instruction)),
-                )
-            })
-            .sum();
+        let each: u64 =
+            needed
+                .iter()
+                .map(|&instruction| {
+                    u64::from(target.copy_cost(
+                        Operation::of(function, instruction),
+                        width(function, instruction),
+                    ))
+                })
+                .sum();
         let cost = each.saturating_mul(edges.len() as u64 - 1)
             + if copied.is_empty() { hot_splits(function, flow, phi, &edges) } else { 0 };
         if cost > saving {
@@ -143,7 +143,11 @@ fn choose(
         } else if needed.iter().all(|&instruction| function.can_be_joined(function.ty(instruction)))
             && context.work.spend(STEPS_PER_COPY * needed.len() * edges.len())
         {
-            context.fired(function, phi, format_args!("its users were copied into its predecessors, which on {target} costs {cost} and saves {saving}"), None);
+            let what = format_args!(
+                "its users were copied into its predecessors, which on {target} costs {cost} and \
+                 saves {saving}"
+            );
+            context.fired(function, phi, what, None);
             copied.extend(needed);
         }
     }
@@ -174,10 +178,11 @@ fn distinct_edges(function: &Function, block: Block) -> SmallVec<[(Block, usize)
 fn saving(
     function: &Function,
     context: &mut Context,
+    target: Target,
     phi: Value,
     edges: &[(Block, usize)],
 ) -> Option<u64> {
-    let (target, bits) = (context.target, function.ty(phi).int_bits()?);
+    let bits = function.ty(phi).int_bits()?;
     let (mut saving, mut costs_anything) = (0, false);
     for constant in edges.iter().map(|&(_, edge)| function.operand(phi, edge)) {
         let Some(value) = function.signed(constant) else {
@@ -185,9 +190,8 @@ fn saving(
         };
         let immediate = Immediate { bits, value };
         let built = u64::from(target.build_cost(immediate));
-        let real_uses =
-            function.uses(phi).filter(|&place| function.op(function.user(place)) != Opcode::Debug);
-        let folded: u64 = real_uses
+        let folded: u64 = function
+            .real_uses(phi)
             .map(|place| {
                 let user = function.user(place);
                 let operand = match function.op(user) {
@@ -196,15 +200,16 @@ fn saving(
                     Opcode::Call => function.operand_index(place) - 1,
                     _ => function.operand_index(place),
                 };
-                u64::from(target.fold_cost(operation(function, user), operand, immediate))
+                u64::from(target.fold_cost(Operation::of(function, user), operand, immediate))
             })
             .sum();
         if folded > built {
-            let name = target.name();
             context.refused(
                 function,
                 phi,
-                format_args!("on {name} a constant costs {folded} in its users but {built} alone"),
+                format_args!(
+                    "on {target} a constant costs {folded} in its users but {built} alone"
+                ),
                 Some(constant),
             );
             return None;
@@ -216,7 +221,7 @@ fn saving(
         context.refused(
             function,
             phi,
-            format_args!("on {} its constants cost nothing", target.name()),
+            format_args!("on {target} its constants cost nothing"),
             None,
         );
     }
@@ -325,45 +330,4 @@ fn is_commutative_intrinsic(function: &Function, call: Value) -> bool {
 fn width(function: &Function, instruction: Value) -> u32 {
     let values = function.operands(instruction).chain([instruction]);
     values.filter_map(|value| function.ty(value).int_bits()).max().unwrap_or(32)
-}
-
-fn operation(function: &Function, instruction: Value) -> Operation {
-    use Opcode::*;
-    match function.op(instruction) {
-        _ if function.type_kind(function.ty(instruction)) == TypeKind::Vector => Operation::Vector,
-        Add => Operation::Add,
-        Sub => Operation::Sub,
-        Mul => Operation::Mul,
-        And => Operation::And,
-        Or => Operation::Or,
-        Xor => Operation::Xor,
-        op if op.is_division() => Operation::Divide,
-        op if op.is_shift() => Operation::Shift,
-        ICmp => Operation::Compare,
-        Select => Operation::Select,
-        Trunc => Operation::Truncate,
-        ZExt => Operation::ZeroExtend,
-        SExt => Operation::SignExtend,
-        PtrToInt | PtrToAddr | IntToPtr | BitCast => Operation::NoOpCast,
-        GetElementPtr => Operation::Address {
-            constant_offset: function
-                .operands(instruction)
-                .skip(1)
-                .all(|index| function.op(index) == Int),
-        },
-        FAdd | FSub | FMul | FDiv | FRem | FNeg | FCmp | FPTrunc | FPExt | FPToUI | FPToSI
-        | UIToFP | SIToFP => Operation::Float,
-        ExtractValue | InsertValue => Operation::Aggregate,
-        ExtractElement => Operation::Vector,
-        Freeze => Operation::Freeze,
-        Call => match function.facts_of(instruction).intrinsic() {
-            Some(Intrinsic::AddWithOverflow) => Operation::AddWithOverflow,
-            Some(Intrinsic::SubWithOverflow) => Operation::SubWithOverflow,
-            Some(Intrinsic::MulWithOverflow) => Operation::MulWithOverflow,
-            Some(Intrinsic::MinMax) => Operation::MinMax,
-            Some(Intrinsic::FunnelShift) => Operation::FunnelShift,
-            _ => Operation::OtherIntrinsic,
-        },
-        _ => Operation::Other,
-    }
 }

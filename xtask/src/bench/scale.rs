@@ -23,6 +23,10 @@ const SHAPES: &[(&str, usize, Shape)] = &[
     ("A web of 100,000 PHIs", 100_000, web),
     ("A chain of 1,000,000 instructions", 1_000_000, chain),
     ("100,000 constant branches into one PHI", 100_000, constant_branches),
+    ("Two switches of 50,000 cases", 50_000, switches),
+    ("20,000 nested loops, each with a slot", 20_000, loop_nest),
+    ("50,000 pads that share a resume", 50_000, pads),
+    ("1,000,000 metadata nodes", 1_000_000, metadata),
 ];
 
 pub fn run(binary: &Path) -> Result<()> {
@@ -123,4 +127,54 @@ fn constant_branches(count: usize) -> String {
          join: %p = phi i32 [ %x, %b{count} ]{inputs}ret i32 %p"
     );
     function(0, &body)
+}
+
+/// The first chooses the case that the second takes.
+fn switches(count: usize) -> String {
+    let [first, second] =
+        ["b", "c"].map(|arm| lines(count, |n| format!("i32 {n}, label %{arm}{n}")));
+    let arms =
+        lines(count, |n| format!("b{n}: store i32 {n}, ptr %m\nbr label %join\nc{n}: ret i32 %p"));
+    let inputs = lines(count, |n| format!(", [ {n}, %b{n} ]"));
+    let body = format!(
+        "switch i32 %x, label %join [\n{first}]\n{arms}join: %p = phi i32 [ -1, %top ]{inputs}\
+         switch i32 %p, label %other [\n{second}]\nother: ret i32 0"
+    );
+    function(0, &body)
+}
+
+fn loop_nest(count: usize) -> String {
+    let slots = lines(count, |n| format!("%s{n} = alloca i32"));
+    let loops = lines(count, |n| {
+        format!(
+            "start{n}: store i32 0, ptr %s{n}\nbr label %test{n}\n\
+             test{n}: %i{n} = load i32, ptr %s{n}\n%less{n} = icmp slt i32 %i{n}, %x\n\
+             br i1 %less{n}, label %start{next}, label %end{n}\n\
+             end{next}: %j{n} = add i32 %i{n}, 1\nstore i32 %j{n}, ptr %s{n}\nbr label %test{n}",
+            next = n + 1
+        )
+    });
+    let body = format!(
+        "{slots}br label %start0\n{loops}start{count}: br label %end{count}\nend0: ret i32 0"
+    );
+    function(0, &body)
+}
+
+fn pads(count: usize) -> String {
+    let calls = lines(count, |n| {
+        format!(
+            "b{n}: invoke void %m() to label %b{next} unwind label %pad{n}\n\
+             pad{n}: %e{n} = landingpad i32 cleanup\nstore i32 %e{n}, ptr %caught\nbr label %out",
+            next = n + 1
+        )
+    });
+    format!(
+        "define void @f(ptr %m) personality ptr null {{\n%caught = alloca i32\nbr label %b0\n{calls}\
+         b{count}: ret void\nout: %e = load i32, ptr %caught\nresume i32 %e\n}}\n"
+    )
+}
+
+fn metadata(count: usize) -> String {
+    let nodes = lines(count, |n| format!("!{n} = !{{!{}, i32 {n}}}", (n + 1) % count));
+    function(0, "ret i32 0, !ring !0") + &nodes
 }

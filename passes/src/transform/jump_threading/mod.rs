@@ -135,9 +135,10 @@ impl Planner<'_, '_> {
     fn distance_to_uses(&self, chain: &[Block]) -> usize {
         let (function, flow) = (&*self.function, self.flow);
         let distance = |value: Value| {
-            let real =
-                function.uses(value).filter(|&at| function.op(function.user(at)) != Opcode::Debug);
-            let last = real.map(|at| flow.rank(Place::of(function, at).block())).max();
+            let last = function
+                .real_uses(value)
+                .map(|at| flow.rank(Place::of(function, at).block()))
+                .max();
             last.unwrap_or(0).saturating_sub(flow.rank(function.block_of(value))) as usize
         };
         chain.iter().flat_map(|&block| function.instructions(block)).map(distance).sum()

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::analysis::flow::Flow;
 use crate::context::Context;
 use crate::simplify::simplify;
-use crate::ssa::{collapse_phis, sole_input};
+use crate::ssa::collapse_phis;
 
 pub(super) fn tidy(function: &mut Function, context: &mut Context, touched: &[Block]) {
     let flow = context.flow(function);
@@ -51,6 +51,12 @@ pub(super) fn tidy(function: &mut Function, context: &mut Context, touched: &[Bl
             bypass(function, &flow, block);
         }
     }
+}
+
+/// The one value, besides itself, that all inputs of `phi` have.
+fn sole_input(function: &Function, phi: Value) -> Option<Value> {
+    let mut inputs = function.operands(phi).filter(|&input| input != phi);
+    inputs.next().filter(|&first| inputs.all(|input| input == first))
 }
 
 /// Removes a block that holds nothing but a jump.
