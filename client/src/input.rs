@@ -6,9 +6,10 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 
 use bytes::Bytes;
+use phid_ir::bitcode::is_bitcode;
 use phid_proto::{MAX_MODULE_BYTES, check_length};
 
-use crate::{Location, bitcode};
+use crate::{Format, Location};
 
 pub struct Input {
     pub file: File,
@@ -27,15 +28,13 @@ impl Input {
         Ok(Self { file, metadata, is_named: *location != Location::Standard })
     }
 
-    /// Whether it is a regular file of text, which a local daemon can read for itself.
-    pub fn is_text_file(&self) -> bool {
+    /// The format of a regular file, which a local daemon can read for itself.
+    pub fn file_format(&self) -> Option<Format> {
         let mut magic = [0; 4];
-        self.is_named
-            && self.metadata.is_file()
-            // Files under `/proc` claim to be empty.
-            && self.metadata.len() > 0
-            && self.file.read_exact_at(&mut magic, 0).is_ok()
-            && !bitcode::is_bitcode(&magic)
+        // Files under `/proc` claim to be empty.
+        (self.is_named && self.metadata.is_file() && self.metadata.len() > 0).then_some(())?;
+        self.file.read_exact_at(&mut magic, 0).ok()?;
+        Some(if is_bitcode(&magic) { Format::Bitcode } else { Format::Text })
     }
 
     pub fn read(&self) -> io::Result<Bytes> {

@@ -12,7 +12,6 @@
 //! ```
 
 mod admin;
-mod bitcode;
 mod config;
 mod connection;
 mod error;

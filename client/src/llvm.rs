@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use bytes::Bytes;
+use phid_ir::bitcode;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::bitcode::leading_number;
 use crate::launch::{find, search_path};
 use crate::{Config, Error};
 
@@ -94,4 +94,35 @@ async fn ask_version(tool: &Path) -> Option<u32> {
     let output = command.arg("--version").stdin(Stdio::null()).output().await;
     let banner = String::from_utf8(output.ok()?.stdout).ok()?;
     leading_number(banner.split_once("LLVM version ")?.1.as_bytes())
+}
+
+/// The major version of the LLVM that wrote `module`, which is bitcode or text, if it says.
+pub fn version_that_wrote(module: &[u8]) -> Option<u32> {
+    if bitcode::is_bitcode(module) {
+        return bitcode::llvm_version(module);
+    }
+    // `!llvm.ident` holds, for example, `!{!"Debian clang version 19.1.7"}`.
+    const CLANG: &[u8] = b"clang version ";
+    memchr::memmem::rfind_iter(module, b"= !{!\"").find_map(|start| {
+        let line = module[start..].split(|&byte| byte == b'\n').next()?;
+        leading_number(&line[memchr::memmem::find(line, CLANG)? + CLANG.len()..])
+    })
+}
+
+fn leading_number(text: &[u8]) -> Option<u32> {
+    let digits = text.split(|byte| !byte.is_ascii_digit()).next()?;
+    str::from_utf8(digits).ok()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_version_of_text_only_in_metadata() {
+        let string = "@s = constant [15 x i8] c\"clang version 3\"\n";
+        assert_eq!(version_that_wrote(string.as_bytes()), None);
+        let ident = "!0 = !{!\"Debian clang version 19.1.7\"}\n!1 = !{!\"int\"}\n";
+        assert_eq!(version_that_wrote([ident, string].concat().as_bytes()), Some(19));
+    }
 }

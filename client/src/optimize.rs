@@ -1,12 +1,13 @@
 //! Optimising a module, in memory or from file to file.
 
 use bytes::Bytes;
+use phid_ir::bitcode;
 use tonic::Code;
 
 use crate::input::Input;
 use crate::output::Output;
 use crate::request::{Answer, Call, Module};
-use crate::{Client, Error, Location, Options, Report, bitcode, llvm};
+use crate::{Client, Error, Location, Options, Report, llvm};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -41,11 +42,13 @@ impl Client {
         let input = Input::open(from).map_err(unreadable)?;
         let output = Output::resolve(to, Some(&input.metadata)).map_err(unwritable)?;
 
-        if self.is_local() && format != Some(Format::Bitcode) && input.is_text_file() {
+        let mut needs_tools = false;
+        if self.is_local() && input.file_format().is_some_and(|own| own == format.unwrap_or(own)) {
             let module = Module::Named(&input);
             match self.request(&module, Call::Optimize(Some(&output)), options).await {
                 // The daemon is in another container, say, or the disk is full.
                 Err(Error::Refused(status)) if status.code() == Code::FailedPrecondition => {}
+                Err(error) if needs_llvm(&error, input.file_format()) => needs_tools = true,
                 answer => return answer?.deliver(&output).map_err(unwritable),
             }
         }
@@ -53,7 +56,16 @@ impl Client {
         let module = input.read().map_err(unreadable)?;
         let was_bitcode = bitcode::is_bitcode(&module);
         let to_bitcode = format.map_or(was_bitcode, |format| format == Format::Bitcode);
-        let version = to_bitcode.then(|| bitcode::llvm_version(&module)).flatten();
+        if was_bitcode && to_bitcode && !needs_tools {
+            match self
+                .request(&Module::Streamed(module.clone()), Call::Optimize(None), options)
+                .await
+            {
+                Err(error) if needs_llvm(&error, Some(Format::Bitcode)) => {}
+                answer => return answer?.deliver(&output).map_err(unwritable),
+            }
+        }
+        let version = to_bitcode.then(|| llvm::version_that_wrote(&module)).flatten();
         let module = Module::Streamed(self.as_text(module).await?);
         let mut answer = self.request(&module, Call::Optimize(None), options).await?;
         if to_bitcode {
@@ -71,6 +83,15 @@ impl Client {
         let version = bitcode::llvm_version(&module);
         llvm::disassemble(&self.config, module, version).await
     }
+}
+
+/// Whether the daemon could not take bitcode as it is. One that reads none takes it for bad text.
+fn needs_llvm(error: &Error, input: Option<Format>) -> bool {
+    input == Some(Format::Bitcode)
+        && match error {
+            Error::Refused(status) => status.code() == Code::Unimplemented,
+            other => matches!(other, Error::Module(_)),
+        }
 }
 
 impl Answer {

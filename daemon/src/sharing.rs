@@ -33,19 +33,21 @@ impl Inventory {
     }
 
     pub fn of(job: &Job, session: &Session) -> Option<Self> {
-        let module = job.index().ok()?;
-        Some(Self::new(&module, &ResultKeys::new(job, &module, session)))
+        job.with_module(|module| Self::new(module, &ResultKeys::new(job, module, session)))
     }
 }
 
 /// Nothing is wanted unless it is worth a round trip.
 pub fn wanted(job: &Job, session: &Session) -> Option<Wanted> {
-    let module = job.index().ok()?;
-    let keys = ResultKeys::new(job, &module, session);
+    job.with_module(|module| wanted_of(job, module, session))?
+}
+
+fn wanted_of(job: &Job, module: &Module, session: &Session) -> Option<Wanted> {
+    let keys = ResultKeys::new(job, module, session);
     let is_missing = |key: &Key| session.get(Layer::Results, *key).is_none();
     let sample = keys.of_every(module.function_count().div_ceil(SAMPLE).max(1));
     (4 * sample.iter().filter(|key| is_missing(key)).count() > sample.len()).then(|| {
-        let inventory = Inventory::new(&module, &keys);
+        let inventory = Inventory::new(module, &keys);
         Wanted { missing: inventory.keys.iter().copied().filter(is_missing).collect(), inventory }
     })
 }

@@ -238,6 +238,9 @@ impl From<engine::Error> for Failure {
                 error!(cause = message, "a request crashed");
                 Self::Other(Status::internal(message))
             }
+            engine::Error::NeedsTools(what) => Self::Other(Status::unimplemented(format!(
+                "bitcode with {what} must be sent as text, through `llvm-dis`"
+            ))),
             engine::Error::Cancelled => Self::Other(Status::cancelled("the client went away")),
             engine::Error::Sink(error) => unusable(error).into(),
         }

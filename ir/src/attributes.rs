@@ -73,6 +73,23 @@ impl Facts {
         Intrinsic::ALL.get(number.checked_sub(1)?).copied()
     }
 
+    #[inline]
+    pub(crate) fn of_attribute(word: &[u8]) -> Self {
+        match word {
+            b"noundef" => Self::NOUNDEF,
+            b"byval" | b"inalloca" | b"preallocated" => Self::BY_VALUE,
+            b"nounwind" => Self::NOUNWIND,
+            b"willreturn" => Self::WILLRETURN,
+            b"readnone" => Self::NO_MEMORY,
+            b"speculatable" => Self::SPECULATABLE,
+            b"convergent" | b"noduplicate" | b"returns_twice" => Self::UNIQUE,
+            b"optnone" | b"naked" => Self::OPTNONE,
+            b"optsize" | b"minsize" => Self::OPTSIZE,
+            b"null_pointer_is_valid" => Self::NULL_IS_VALID,
+            _ => Self::empty(),
+        }
+    }
+
     /// Adds what a symbol's name says about it to the facts that it was declared with.
     pub(crate) fn with_name(self, name: &[u8]) -> Self {
         let Some(name) = name.strip_prefix(b"llvm.") else {
@@ -108,6 +125,12 @@ impl Facts {
     }
 }
 
+/// Whether a symbol may be an intrinsic or a personality, of which [`Facts::with_name`] knows.
+#[inline]
+pub(crate) fn has_telling_name(name: &[u8]) -> bool {
+    [&b"llvm."[..], b"__C", b"_except"].iter().any(|start| name.starts_with(start))
+}
+
 impl Cursor<'_> {
     /// Reads the attribute `word`, which is here, with its argument.
     #[inline]
@@ -128,19 +151,7 @@ impl Cursor<'_> {
             b'0'..=b'9' if matches!(word, b"align" | b"cc") => drop(self.number()?),
             _ => {}
         }
-        Ok(match word {
-            b"noundef" => Facts::NOUNDEF,
-            b"byval" | b"inalloca" | b"preallocated" => Facts::BY_VALUE,
-            b"nounwind" => Facts::NOUNWIND,
-            b"willreturn" => Facts::WILLRETURN,
-            b"readnone" => Facts::NO_MEMORY,
-            b"speculatable" => Facts::SPECULATABLE,
-            b"convergent" | b"noduplicate" | b"returns_twice" => Facts::UNIQUE,
-            b"optnone" | b"naked" => Facts::OPTNONE,
-            b"optsize" | b"minsize" => Facts::OPTSIZE,
-            b"null_pointer_is_valid" => Facts::NULL_IS_VALID,
-            _ => Facts::empty(),
-        })
+        Ok(Facts::of_attribute(word))
     }
 
     fn string_attribute(&mut self) -> Result<()> {

@@ -6,9 +6,10 @@
 //! that cannot leave anything out. [`Function::print`] gives a body that [`Canonical::fill`] fits
 //! back into the module at hand, and a [`Splicer`] joins it with the untouched text.
 //!
-//! This crate does no I/O.
+//! [`bitcode`] is turned into such text and back. This crate does no I/O.
 
 mod attributes;
+pub mod bitcode;
 mod canonical;
 mod error;
 mod function;

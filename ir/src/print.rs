@@ -225,7 +225,7 @@ impl Printer<'_> {
 
 /// Without a branch on the length for the numbers of all but the largest functions.
 #[inline(always)]
-fn write_number(out: &mut Vec<u8>, number: u32) {
+pub(crate) fn write_number(out: &mut Vec<u8>, number: u32) {
     if number >= 10_000 {
         return out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
     }

@@ -2,6 +2,7 @@
 //! order while later functions are still being worked on.
 
 mod answers;
+mod bitcode;
 mod explain;
 mod keys;
 mod output;
@@ -15,6 +16,7 @@ use std::sync::atomic::AtomicBool;
 
 use phid_cache::Session;
 use phid_ir::Module;
+use phid_ir::bitcode::{Bitcode, is_bitcode};
 use phid_passes::cost::Target;
 use phid_passes::{Pipeline, Settings, choose_target};
 
@@ -32,6 +34,7 @@ const BATCH_BYTES: RangeInclusive<usize> = 8 << 10..=48 << 10;
 const BATCHES: usize = 32;
 
 pub struct Job<'a> {
+    /// Or bitcode, for [`optimize`].
     pub text: &'a [u8],
     pub pipeline: &'a Pipeline,
     /// Overrides the module's triple.
@@ -43,6 +46,13 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn index(&self) -> Result<Module<'a>, Error> {
         Module::index(self.text).map_err(|error| Error::in_text(self.text, &error))
+    }
+
+    /// Indexes the text that the passes will see, which for bitcode is its sketch.
+    pub fn with_module<T>(&self, read: impl FnOnce(&Module) -> T) -> Option<T> {
+        let sketch = || Bitcode::read(self.text)?.sketch();
+        let sketch = is_bitcode(self.text).then(sketch).transpose().ok()?;
+        Module::index(sketch.as_deref().unwrap_or(self.text)).ok().as_ref().map(read)
     }
 
     fn settings(&self, module: &Module, explain: bool) -> Settings<'a> {
@@ -57,6 +67,9 @@ pub type Sink<'a> = dyn FnMut(&[&[u8]]) -> io::Result<()> + Send + 'a;
 /// Runs on the current rayon pool. After an error, what `sink` was given must be thrown away.
 /// If several functions are at fault, the error is that of the first.
 pub fn optimize(job: &Job, sink: &mut Sink) -> Result<Report, Error> {
+    if is_bitcode(job.text) {
+        return bitcode::optimize(job, sink);
+    }
     let module = job.index()?;
     let answers = Answers::new(job, &module, false);
     let worker = Worker::new(&answers);

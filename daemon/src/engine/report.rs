@@ -4,6 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use phid_cache::Origin;
+use phid_ir::bitcode::Unsupported;
 use phid_ir::{ErrorKind, Location};
 use phid_passes::PASSES;
 use phid_passes::cost::Target;
@@ -98,7 +99,13 @@ impl Diagnostic {
 pub enum Error {
     Invalid(Diagnostic),
     Limit(Diagnostic),
-    Panic { pass: String, function: String, message: String },
+    Panic {
+        pass: String,
+        function: String,
+        message: String,
+    },
+    /// The bitcode has this, which only LLVM's tools can read.
+    NeedsTools(&'static str),
     Cancelled,
     Sink(io::Error),
 }
@@ -110,5 +117,11 @@ impl Error {
             ErrorKind::Limit => Self::Limit(diagnostic),
             ErrorKind::Invalid | ErrorKind::Unsupported => Self::Invalid(diagnostic),
         }
+    }
+}
+
+impl From<Unsupported> for Error {
+    fn from(Unsupported(what): Unsupported) -> Self {
+        Self::NeedsTools(what)
     }
 }

@@ -18,6 +18,15 @@ macro_rules! opcodes {
                     _ => None,
                 }
             }
+
+            /// Empty for what is no instruction.
+            #[inline]
+            pub(crate) fn word(self) -> &'static [u8] {
+                match self {
+                    $(Self::$instruction => $word,)*
+                    _ => b"",
+                }
+            }
         }
     };
 }

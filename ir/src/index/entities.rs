@@ -7,6 +7,7 @@ use std::ops::Range;
 use hashbrown::{DefaultHashBuilder, HashMap};
 use smallvec::SmallVec;
 
+use crate::attributes::has_telling_name;
 use crate::error::{Error, Result};
 use crate::lex::{self, Cursor};
 use crate::{Facts, scan};
@@ -23,14 +24,12 @@ pub(crate) struct Symbol<'a> {
     pub name: Name<'a>,
     pub facts: Facts,
     groups: SmallVec<[u64; 1]>,
-    /// Whether it may be an intrinsic or a personality.
     has_telling_name: bool,
 }
 
 impl<'a> Symbol<'a> {
     fn new(name: Name<'a>, facts: Facts, groups: SmallVec<[u64; 1]>) -> Self {
-        let has_telling_name =
-            [&b"llvm."[..], b"__C", b"_except"].iter().any(|start| name.key.starts_with(start));
+        let has_telling_name = has_telling_name(&name.key);
         Self { name, facts, groups, has_telling_name }
     }
 
