@@ -17,6 +17,7 @@ use crate::{messages, request};
 pub async fn run(args: Opt, client: Client) -> Result<ExitCode> {
     let mut options = request::options(&args.work, args.cache_layers.as_deref())?;
     let items = plan(&args)?;
+    args.report.iter().try_for_each(phid_client::check_writable)?;
     let jobs = args.jobs.unwrap_or(client.config().jobs);
     let at_once = match (items.len() as u32, jobs) {
         (1, _) => 1,

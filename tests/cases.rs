@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use libtest_mimic::{Arguments, Trial};
 use phid_harness::llvm::Llvm;
-use phid_harness::{DEFAULT, distinct_outputs, optimize, process};
+use phid_harness::{DEFAULT, bitcode, distinct_outputs, optimize, process};
 
 const LLVM: Llvm = Llvm::NEWEST;
 const HANG: Duration = Duration::from_secs(60);
@@ -40,6 +40,7 @@ fn test(path: &Path, must_fire: bool) -> Result<()> {
     ensure!(has_checks || !must_fire, "a `fire-` case needs `CHECK` lines");
     let input = input.as_bytes();
 
+    bitcode::agrees_with_text(LLVM, input)?;
     let mut outputs = distinct_outputs(input)?;
     if must_fire {
         let rewrites = optimize(input, DEFAULT)?.rewrites;

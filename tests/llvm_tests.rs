@@ -7,8 +7,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use libtest_mimic::{Arguments, Trial};
-use phid_harness::distinct_outputs;
 use phid_harness::llvm::Llvm;
+use phid_harness::{bitcode, distinct_outputs};
 use walkdir::WalkDir;
 
 fn main() -> Result<()> {
@@ -56,5 +56,5 @@ fn test(path: &Path) -> Result<()> {
         };
         verdict.with_context(|| format!("under {pipeline}"))?;
     }
-    Ok(())
+    bitcode::agrees_with_text(Llvm::NEWEST, &input).map(drop)
 }

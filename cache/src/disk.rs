@@ -15,8 +15,10 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use tracing::warn;
+use walkdir::WalkDir;
 
-use crate::generation::{Generation, size_on_disk};
+use crate::blobs::size_on_disk;
+use crate::generation::Generation;
 use crate::key::Id;
 use crate::{OpenError, record};
 
@@ -94,7 +96,7 @@ impl Disk {
             lock_file,
             first_young: AtomicU32::new(1),
             newest: AtomicU32::new(generations.last().map_or(0, |last| last.number)),
-            set_aside_bytes: AtomicU64::new(size_on_disk(&dir.join("damaged"))),
+            set_aside_bytes: AtomicU64::new(size_on_disk(WalkDir::new(dir.join("damaged")))),
             head: Mutex::new(Head { generation: generations.last().cloned(), unmeasured_bytes: 0 }),
             generations: RwLock::new(generations),
         };
@@ -145,7 +147,11 @@ impl Disk {
         generations.iter().rfind(|g| g.may_hold(id)).cloned()
     }
 
-    fn snapshot(&self) -> Vec<Arc<Generation>> {
+    fn is_newest(&self, generation: &Arc<Generation>) -> bool {
+        self.generations.read().last().is_some_and(|last| Arc::ptr_eq(last, generation))
+    }
+
+    fn all(&self) -> Vec<Arc<Generation>> {
         self.generations.read().clone()
     }
 
@@ -193,11 +199,11 @@ impl Disk {
         if full() {
             self.delete_set_aside()?;
         }
-        for generation in self.snapshot().iter().take_while(|_| full()) {
+        for generation in self.all().iter().take_while(|_| full()) {
             self.delete(generation)?;
         }
         let mut bytes = 0;
-        let generations = self.snapshot();
+        let generations = self.all();
         let last_old = generations.iter().rfind(|generation| {
             bytes += generation.bytes();
             bytes > self.cap / 2
@@ -244,7 +250,7 @@ impl DiskWriter<'_> {
         // Entries that running requests hold are then known to be on no generation.
         let next = self.disk.newest.load(Relaxed) + 1;
         self.disk.first_young.store(next, Relaxed);
-        for generation in self.disk.snapshot() {
+        for generation in self.disk.all() {
             self.disk.delete(&generation)?;
         }
         self.disk.delete_set_aside()
@@ -253,7 +259,7 @@ impl DiskWriter<'_> {
     /// Copies each generation in turn, oldest first, so that entries keep their order of age.
     pub fn compact(&mut self) -> io::Result<()> {
         self.head.generation = None;
-        for old in self.disk.snapshot() {
+        for old in self.disk.all() {
             let mut copied = Ok(());
             let scanned = old.retain(|id, record| {
                 let superseded = self.disk.holder(id).is_some_and(|g| g.number > old.number);
@@ -277,7 +283,7 @@ impl DiskWriter<'_> {
 
     pub fn verify(&mut self) -> Verified {
         let mut verified = Verified::default();
-        for generation in self.disk.snapshot() {
+        for generation in self.disk.all() {
             let listed = generation.entries();
             let (mut sound, mut damaged) = (0, 0);
             let scanned = generation.retain(|id, record| {
@@ -319,17 +325,28 @@ impl DiskWriter<'_> {
         let disk = self.disk;
         if let Some(head) = &self.head.generation
             && head.bytes() < disk.share()
-            && (disk.generations.read().last()).is_some_and(|last| Arc::ptr_eq(last, head))
+            && disk.is_newest(head)
         {
             return Ok(Arc::clone(head));
         }
-        self.flush_head()?;
+        self.rest_head()?;
         let number = disk.newest.fetch_add(1, Relaxed) + 1;
         let dir = disk.dir.join("generations").join(format!("{number:06}"));
         fs::create_dir_all(&dir)?;
         let head = Arc::new(Generation::load(dir, number));
         disk.generations.write().push(Arc::clone(&head));
         Ok(Arc::clone(self.head.generation.insert(head)))
+    }
+
+    /// Leaves the newest generation quick to open.
+    pub fn rest_head(&mut self) -> io::Result<()> {
+        self.flush_head()?;
+        let in_use =
+            |head: &&Arc<Generation>| self.disk.is_newest(head) && !self.disk.is_displaced();
+        let Some(head) = self.head.generation.as_ref().filter(in_use) else {
+            return Ok(());
+        };
+        head.take_snapshot().inspect_err(|error| self.disk.set_aside(head, error))
     }
 
     fn flush_head(&mut self) -> io::Result<()> {

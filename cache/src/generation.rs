@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -14,6 +14,7 @@ use std::{mem, thread};
 use parking_lot::{Mutex, RwLock};
 use walkdir::WalkDir;
 
+use crate::blobs::{self, Blobs, size_on_disk};
 use crate::key::{Id, Prehashed};
 
 /// sled rewrites a value whenever it rewrites its neighbours, so a record this long gets a file
@@ -21,12 +22,17 @@ use crate::key::{Id, Prehashed};
 const BLOB_FROM: usize = 16 << 10;
 /// sled's own page cache. The memory tier holds what is hot.
 const PAGE_CACHE_BYTES: u64 = 8 << 20;
+/// sled replays the log of this many records in about 10 ms.
+const SHORT_LOG: u64 = 8 << 10;
 
 pub struct Generation {
     pub number: u32,
     pub dir: PathBuf,
     /// Opened on first use, because that replays sled's log.
-    db: OnceLock<Result<sled::Db, String>>,
+    db: RwLock<OnceLock<Result<sled::Db, String>>>,
+    /// What has been inserted since it was opened.
+    logged_records: AtomicU64,
+    blobs: Blobs,
     /// Fingerprints, which keep misses away from sled. They come from the `keys` file and need
     /// not be exact: one too few is a miss, and one too many is a wasted look-up.
     keys: RwLock<HashSet<u64, Prehashed>>,
@@ -38,14 +44,18 @@ impl Generation {
     pub fn load(dir: PathBuf, number: u32) -> Self {
         let list = fs::read(dir.join("keys")).unwrap_or_default();
         let keys = list.as_chunks().0.iter().copied().map(u64::from_le_bytes);
-        Self {
+        let generation = Self {
             number,
-            db: OnceLock::new(),
+            db: RwLock::default(),
+            logged_records: AtomicU64::new(0),
+            blobs: Blobs::load(&dir),
             keys: RwLock::new(keys.collect()),
             unlisted: Mutex::default(),
-            bytes: AtomicU64::new(size_on_disk(&dir)),
+            bytes: AtomicU64::new(0),
             dir,
-        }
+        };
+        generation.measure();
+        generation
     }
 
     pub fn may_hold(&self, id: Id) -> bool {
@@ -74,13 +84,13 @@ impl Generation {
     pub fn insert(&self, id: Id, record: &[u8]) -> io::Result<()> {
         let mut value = record;
         if record.len() >= BLOB_FROM {
-            fs::create_dir_all(self.dir.join("blobs"))?;
-            fs::write(self.blob(id), mem::take(&mut value))?;
+            self.blobs.write(id, mem::take(&mut value))?;
         } else if self.may_hold(id) {
             // The value that this one replaces may have had a file.
-            let _ = fs::remove_file(self.blob(id));
+            self.blobs.remove(id);
         }
         self.with_db(|db| db.insert(id.0, value))?;
+        self.logged_records.fetch_add(1, Relaxed);
         self.keys.write().insert(id.fingerprint());
         self.unlisted.lock().extend(id.fingerprint().to_le_bytes());
         Ok(())
@@ -119,28 +129,46 @@ impl Generation {
             list.set_len(list.metadata()?.len() / 8 * 8)?;
             list.write_all(&unlisted)
         });
-        self.bytes.store(size_on_disk(&self.dir), Relaxed);
+        self.blobs.note_size();
+        self.measure();
         flushed
     }
 
-    /// A blob that cannot be read comes back empty, which no valid record is.
-    fn record(&self, id: Id, value: &[u8]) -> Vec<u8> {
-        match value {
-            [] => fs::read(self.blob(id)).unwrap_or_default(),
-            _ => value.to_vec(),
+    /// Spares the next daemon's first request a long log. sled writes a snapshot only as it opens.
+    pub fn take_snapshot(&self) -> io::Result<()> {
+        if self.logged_records.load(Relaxed) <= SHORT_LOG {
+            return Ok(());
         }
+        self.logged_records.store(0, Relaxed);
+        self.close();
+        self.with_db(|_| Ok(()))
     }
 
-    fn blob(&self, id: Id) -> PathBuf {
-        let name: String = id.0.iter().map(|byte| format!("{byte:02x}")).collect();
-        self.dir.join("blobs").join(name)
+    fn close(&self) {
+        let mut db = self.db.write();
+        // sled unwraps the result of a last `fsync`.
+        let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(db.take())));
+    }
+
+    fn measure(&self) {
+        let blobs = self.dir.join(blobs::FOLDER);
+        let entries =
+            fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|entry| entry.path());
+        let depth = |path: &Path| if path == blobs { 0 } else { usize::MAX };
+        let others = entries.flat_map(|path| WalkDir::new(&path).max_depth(depth(&path)));
+        self.bytes.store(size_on_disk(others) + self.blobs.bytes(), Relaxed);
+    }
+
+    fn record(&self, id: Id, value: &[u8]) -> Vec<u8> {
+        if value.is_empty() { self.blobs.read(id) } else { value.to_vec() }
     }
 
     fn with_db<T>(&self, action: impl FnOnce(&sled::Db) -> sled::Result<T>) -> io::Result<T> {
-        let db = self.db.get_or_init(|| {
+        let slot = self.db.read();
+        let db = slot.get_or_init(|| {
             let db = contain(|| open(&self.dir.join("sled")));
             // Opening writes a snapshot.
-            self.bytes.store(size_on_disk(&self.dir), Relaxed);
+            self.measure();
             db.map_err(|error| error.to_string())
         });
         match db {
@@ -152,9 +180,7 @@ impl Generation {
 
 impl Drop for Generation {
     fn drop(&mut self) {
-        // sled unwraps the result of a last `fsync`.
-        let db = self.db.take();
-        let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(db)));
+        self.close();
     }
 }
 
@@ -179,13 +205,4 @@ fn contain<T>(action: impl FnOnce() -> sled::Result<T>) -> io::Result<T> {
         Ok(result) => Ok(result?),
         Err(_) => Err(io::Error::other("sled panicked")),
     }
-}
-
-/// The larger of what `du` and `du --apparent-size` would say, file by file.
-pub fn size_on_disk(dir: &Path) -> u64 {
-    let files = WalkDir::new(dir).into_iter().flatten();
-    files
-        .filter_map(|file| file.metadata().ok())
-        .map(|file| file.len().max(file.blocks() * 512))
-        .sum()
 }

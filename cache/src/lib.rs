@@ -5,6 +5,7 @@
 //! the disk can fail a request: a value that cannot be read is a miss, and one that cannot be
 //! written is dropped.
 
+mod blobs;
 mod counter;
 mod digests;
 mod disk;
@@ -123,6 +124,13 @@ impl Cache {
         if let Some(writer) = &self.tiers.writer {
             writer.flush();
         }
+    }
+
+    /// Also does now what would hold up the first request after the next start.
+    pub fn flush_for_exit(&self) {
+        self.flush();
+        // A generation that fails has been set aside, with a warning.
+        let _ = self.tiers.disk().map(|disk| disk.lock().rest_head());
     }
 
     /// Removes every entry.

@@ -298,3 +298,50 @@ fn put_replaces_a_value_in_memory_and_on_disk() {
     }
     assert_eq!(open(dir.path()).verify().damaged_entries, 0);
 }
+
+#[test]
+fn a_noted_size_is_believed_only_while_the_files_are_the_same() {
+    let dir = tempdir().unwrap();
+    let generation = dir.path().join("generations/000001");
+    let bytes = || open(dir.path()).usage().disk_bytes;
+    hits(&open(dir.path()), 0..10, 100_000);
+    let noted = bytes();
+    fs::remove_file(generation.join("blobs-size")).unwrap();
+    assert_eq!(bytes(), noted);
+
+    // Growing a file leaves its folder as it was, which shows that they are not measured.
+    let blobs = files(&generation.join("blobs"));
+    fs::write(&blobs[0], value(0, 600_000)).unwrap();
+    assert_eq!(bytes(), noted);
+    // File times move in steps of up to 10 ms.
+    thread::sleep(Duration::from_millis(20));
+    fs::remove_file(&blobs[1]).unwrap();
+    assert!((noted + 390_000..noted + 410_000).contains(&bytes()));
+}
+
+#[test]
+fn a_full_generation_and_the_last_one_leave_no_long_log_to_replay() {
+    let dir = tempdir().unwrap();
+    let limits = Limits { disk_bytes: 128 << 20, ..LIMITS };
+    let cache = Cache::open(dir.path(), limits).unwrap();
+    let generation = |number| dir.path().join(format!("generations/{number:06}/sled"));
+    let snapshots = |number| {
+        let is_snapshot = |file: &PathBuf| file.to_string_lossy().contains("/snap.");
+        files(&generation(number)).into_iter().filter(is_snapshot).count()
+    };
+    let mut stored = 0;
+    let mut store = |count| {
+        hits(&cache, stored..stored + count, 8);
+        cache.flush();
+        stored += count;
+    };
+    while !generation(2).exists() {
+        store(5000);
+    }
+    store(10_000);
+    assert_eq!((snapshots(1), snapshots(2)), (1, 0));
+    cache.flush_for_exit();
+    assert_eq!(snapshots(2), 1);
+    drop(cache);
+    assert_eq!(hits(&Cache::open(dir.path(), limits).unwrap(), 0..stored, 8), stored as usize);
+}

@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::input::Input;
 use crate::request::{Call, Module};
-use crate::{Client, Error, ExplainOptions, Explanation, Location, Options, Report};
+use crate::{Client, Error, ExplainOptions, Explanation, Format, Location, Options, Report, llvm};
 
 impl Client {
     /// Explains a module of text IR, one function after another in text order.
@@ -26,8 +26,12 @@ impl Client {
         options: &Options,
         explain: &ExplainOptions,
     ) -> Result<(Vec<Explanation>, Report), Error> {
-        let module = Input::open(from).and_then(|input| input.read());
-        let module = module.map_err(|error| Error::Read(from.clone(), error))?;
-        self.explain(self.as_text(module).await?, options, explain).await
+        let input = Input::open(from)?;
+        if input.format == Format::Bitcode {
+            let text = llvm::disassemble(&self.config, input.read()?).await?;
+            return self.explain(text, options, explain).await;
+        }
+        let answer = self.request_about(&input, Call::Explain(explain), options).await?;
+        Ok((answer.explanations, answer.report))
     }
 }

@@ -35,7 +35,7 @@ pub use connection::{Client, StandIn};
 pub use error::Error;
 pub use launcher::{CannotRun, Launch};
 pub use optimize::Format;
-pub use output::write;
+pub use output::{check_writable, write};
 pub use phid_proto::printable;
 pub use phid_proto::v1::compile_record::Outcome as CompileOutcome;
 pub use phid_proto::v1::explanation::State;

@@ -12,15 +12,12 @@ use tokio::process::Command;
 use crate::launch::{find, search_path};
 use crate::{Config, Error};
 
-/// `version` is that of the LLVM that made the input, if known.
-pub async fn disassemble(
-    config: &Config,
-    bitcode: Bytes,
-    version: Option<u32>,
-) -> Result<Bytes, Error> {
+pub async fn disassemble(config: &Config, bitcode: Bytes) -> Result<Bytes, Error> {
+    let version = version_that_wrote(&bitcode);
     convert("llvm-dis", config.llvm_dis.as_deref(), bitcode, version).await
 }
 
+/// `version` is that of the LLVM that made the input, if known.
 pub async fn assemble(config: &Config, text: Bytes, version: Option<u32>) -> Result<Bytes, Error> {
     convert("llvm-as", config.llvm_as.as_deref(), text, version).await
 }

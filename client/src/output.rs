@@ -12,12 +12,24 @@ use std::{mem, ptr};
 
 use rustix::fs::{Access, AtFlags, CWD, FallocateFlags, Mode, OFlags};
 
+use crate::input::memory_file;
 use crate::{Error, Location};
 
 /// Writes `contents` as `phid opt` writes a module.
 pub fn write(location: &Location, contents: &[u8]) -> Result<(), Error> {
     let written = Output::resolve(location, None).and_then(|output| output.write(&[contents]));
     written.map_err(|error| Error::Write(location.clone(), error))
+}
+
+/// Fails now if [`write`] is bound to fail later.
+pub fn check_writable(location: &Location) -> Result<(), Error> {
+    let checked = Output::resolve(location, None).and_then(|output| match output {
+        Output::Regular(Target { path, permissions: None, .. }) => {
+            Ok(rustix::fs::access(folder(&path), Access::WRITE_OK)?)
+        }
+        _ => Ok(()),
+    });
+    checked.map_err(|error| Error::Write(location.clone(), error))
 }
 
 pub(crate) enum Output {
@@ -86,41 +98,52 @@ impl Output {
 
     /// An empty, nameless file for [`Self::commit`], if the output can be made that way.
     pub fn draft(&self) -> Option<File> {
-        let Self::Regular(target) = self else {
-            return None;
-        };
-        let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
-        let draft = rustix::fs::open(folder(&target.path), flags, Mode::from(0o666));
-        draft.ok().map(File::from)
+        match self {
+            Self::Regular(target) => target.draft(),
+            Self::Standard | Self::Special(_) => memory_file().ok(),
+        }
     }
 
     pub fn commit(&self, mut draft: File) -> io::Result<()> {
-        let Self::Regular(target) = self else {
-            unreachable!("only a regular file has drafts");
-        };
-        target.link(&draft).or_else(|_| {
-            let mut contents = Vec::new();
-            draft.rewind()?;
-            draft.read_to_end(&mut contents)?;
-            target.write_named(&[contents])
-        })
+        match self {
+            Self::Regular(target) => target.commit(draft),
+            _ => io::copy(&mut draft, &mut self.open_in_place()?).map(drop),
+        }
     }
 
     pub fn write(&self, chunks: &[impl AsRef<[u8]>]) -> io::Result<()> {
-        match (self, self.draft()) {
-            // Not through `Stdout`, which would look for line ends in every chunk.
-            (Self::Standard, _) => pour(&io::stdout().as_fd().try_clone_to_owned()?.into(), chunks),
+        let Self::Regular(target) = self else { return pour(&self.open_in_place()?, chunks) };
+        match target.draft() {
+            Some(draft) => fill(&draft, chunks).and_then(|()| target.commit(draft)),
+            None => target.write_named(chunks),
+        }
+    }
+
+    fn open_in_place(&self) -> io::Result<File> {
+        match self {
             // Appending keeps what a shell's `>>` meant to keep.
-            (Self::Special(path), _) => pour(&File::options().append(true).open(path)?, chunks),
-            (Self::Regular(_), Some(draft)) => {
-                fill(&draft, chunks).and_then(|()| self.commit(draft))
-            }
-            (Self::Regular(target), None) => target.write_named(chunks),
+            Self::Special(path) => File::options().append(true).open(path),
+            // Not through `Stdout`, which would look for line ends in every chunk.
+            _ => Ok(io::stdout().as_fd().try_clone_to_owned()?.into()),
         }
     }
 }
 
 impl Target {
+    fn draft(&self) -> Option<File> {
+        let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+        rustix::fs::open(folder(&self.path), flags, Mode::from(0o666)).ok().map(File::from)
+    }
+
+    fn commit(&self, mut draft: File) -> io::Result<()> {
+        self.link(&draft).or_else(|_| {
+            let mut contents = Vec::new();
+            draft.rewind()?;
+            draft.read_to_end(&mut contents)?;
+            self.write_named(&[contents])
+        })
+    }
+
     fn link(&self, draft: &File) -> io::Result<()> {
         self.prepare(draft)?;
         let source = format!("/proc/self/fd/{}", draft.as_raw_fd());

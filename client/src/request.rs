@@ -12,7 +12,7 @@ use phid_proto::v1::optimize_request::Part as RequestPart;
 use phid_proto::v1::optimize_response::Part;
 use phid_proto::v1::optimizer_client::OptimizerClient;
 use phid_proto::v1::{FileRef, OptimizeHeader, OptimizeRequest};
-use tonic::Status;
+use tonic::{Code, Status};
 
 use crate::connection::Channel;
 use crate::input::Input;
@@ -41,6 +41,24 @@ pub(crate) struct Answer {
 }
 
 impl Client {
+    /// Names the input's file to a local daemon, and sends its bytes to any other.
+    pub(crate) async fn request_about(
+        &self,
+        input: &Input,
+        call: Call<'_>,
+        options: &Options,
+    ) -> Result<Answer, Error> {
+        if self.is_local() {
+            match self.request(&Module::Named(input), call, options).await {
+                // The daemon is in another container, say, or the disk is full.
+                Err(Error::Refused(status)) if status.code() == Code::FailedPrecondition => {}
+                answer => return answer,
+            }
+        }
+        let call = if let Call::Optimize(_) = call { Call::Optimize(None) } else { call };
+        self.request(&Module::Streamed(input.read()?), call, options).await
+    }
+
     pub(crate) async fn request(
         &self,
         module: &Module<'_>,
@@ -49,7 +67,7 @@ impl Client {
     ) -> Result<Answer, Error> {
         let (text, input_bytes, input_file) = match module {
             Module::Streamed(text) => (text.clone(), text.len() as u64, None),
-            Module::Named(input) => (Bytes::new(), input.metadata.len(), Some(&input.file)),
+            Module::Named(input) => (Bytes::new(), input.len, Some(&input.file)),
         };
         let (output, explain) = match call {
             Call::Optimize(output) => (output, None),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
+use phid_ir::bitcode::is_bitcode;
 use phid_proto::check_length;
 use phid_proto::v1::optimize_request::Part as RequestPart;
 use phid_proto::v1::optimize_response::Part;
@@ -24,6 +25,8 @@ const STALL: Duration = Duration::from_secs(60);
 const ASSUMED_BYTES: u64 = 32 << 20;
 /// Explaining holds each function twice over, line by line, and so counts as a larger module.
 const EXPLAIN_WEIGHT: u64 = 10;
+/// Bitcode is turned into text of about this many times its size.
+const BITCODE_WEIGHT: u64 = 3;
 /// Each pass that is named is run, and a function's passes cannot be cancelled.
 const NETWORK_PASSES: usize = 32;
 
@@ -185,6 +188,8 @@ impl Optimizer {
             if stated.is_some_and(|stated| len > stated) {
                 return Err(misstated());
             }
+            let start = if module.bytes().is_empty() { &chunk } else { module.bytes() };
+            let weight = if is_bitcode(start) { weight.max(BITCODE_WEIGHT) } else { weight };
             self.check_size(len, weight)?;
             self.state.scheduler.extend(reservation, weight * len)?;
             module.append(&chunk).map_err(no_memory)?;

@@ -121,7 +121,7 @@ async fn drain(state: &Arc<State>, lock: &File) {
 async fn write_out(state: &Arc<State>) {
     let state = Arc::clone(state);
     let write = move || {
-        state.cache.flush();
+        state.cache.flush_for_exit();
         if !state.cache.is_displaced() {
             state.statistics.save();
         }

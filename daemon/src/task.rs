@@ -118,7 +118,12 @@ impl Task {
             }),
             None => optimize(&job, file.as_mut(), &mut output_bytes),
         };
-        let (parts, report) = result.inspect_err(|_| state.statistics.record(None))?;
+        let (parts, report) = result.inspect_err(|failure| {
+            // The client will send such bitcode again, as text.
+            if !matches!(failure, Failure::Other(status) if status.code() == Code::Unimplemented) {
+                state.statistics.record(None);
+            }
+        })?;
         file.map_or(Ok(()), files::Output::finish).map_err(unusable)?;
 
         let counts = v1::Counts {

@@ -64,6 +64,30 @@ fn an_output_that_cannot_be_written_is_named() {
         sandbox.phid(&format!("opt in.ll -o {output}")).fails_with(&message);
     }
     sandbox.phid("opt in.ll --report in.ll").fails_with("also an input");
+    sandbox
+        .phid("opt in.ll -o out.ll --report absent/report")
+        .fails_with("cannot write absent/report");
+    assert!(!sandbox.path("out.ll").exists());
+}
+
+#[test]
+fn standard_input_is_read_from_where_it_stands_to_its_end() {
+    let sandbox = Sandbox::new();
+    let expected = sandbox.phid("opt in.ll").succeeds();
+    assert_eq!(sandbox.shell("($PHID opt; cat) < in.ll").succeeds(), expected);
+    sandbox.write("headed.ll", format!("no IR\n{EXAMPLE}"));
+    assert_eq!(sandbox.shell("(read _; $PHID opt; cat) < headed.ll").succeeds(), expected);
+    assert_eq!(sandbox.shell("cat in.ll | $PHID opt | cat").succeeds(), expected);
+}
+
+#[test]
+fn only_a_terminal_shows_progress() {
+    let sandbox = Sandbox::new();
+    sandbox.write("other.ll", EXAMPLE);
+    let opt = "$PHID opt in.ll other.ll -o out";
+    assert_eq!(sandbox.shell(&format!("{opt} 2>&1")).succeeds(), "");
+    let shown = sandbox.shell(&format!("TERM=xterm script -qec '{opt}' /dev/null")).succeeds();
+    assert!(shown.contains("0/2 files"), "{shown}");
 }
 
 #[test]

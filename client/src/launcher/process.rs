@@ -8,7 +8,6 @@ use std::os::unix::process::CommandExt;
 
 use phid_proto::v1::{Ran, Run};
 use phid_proto::{bytes_of, path_of};
-use rustix::fs::MemfdFlags;
 use rustix::io::Errno;
 use rustix::process::{self, Signal};
 use rustix::pty::{self, OpenptFlags};
@@ -16,6 +15,7 @@ use rustix::stdio;
 use rustix::termios::{self, OptionalActions, Winsize};
 
 use super::compiler::Compiler;
+use crate::input::memory_file;
 use crate::request::{descriptor_path, refer_to};
 
 /// Also returns the file that the answer's `stdout` refers to.
@@ -68,10 +68,6 @@ pub fn run(compiler: &Compiler, mut run: Run) -> io::Result<(Ran, File)> {
 /// That of standard error if it is a terminal, and then that of standard output if it is too.
 pub fn terminal_sizes() -> impl Iterator<Item = Winsize> {
     [stdio::stderr(), stdio::stdout()].into_iter().map_while(|to| termios::tcgetwinsize(to).ok())
-}
-
-fn memory_file() -> io::Result<File> {
-    Ok(rustix::fs::memfd_create("phid", MemfdFlags::CLOEXEC)?.into())
 }
 
 /// A terminal like ours if we have one, so that clang chooses colours and widths as it would have.

@@ -15,6 +15,8 @@ use crate::{Flags, Opcode};
 
 /// In a bundle, this field says that a node follows.
 const NODE_MARKER: u64 = 1 << 31;
+/// Before the one that gives an address space.
+const ALLOCA_FIELDS: usize = 4;
 /// The first predicate of `icmp`.
 pub const INTEGER_PREDICATES: u32 = 32;
 
@@ -274,6 +276,9 @@ impl<'a> Decoder<'a> {
             self.body.code.blocks.push(Name { number: self.number, is_kept });
             self.number += 1;
         }
+        if code == code::ALLOCA && record.len() > ALLOCA_FIELDS {
+            return Err(Unsupported("another address space"));
+        }
         let (start, types) = (self.body.code.fields.len(), &self.module.types);
         let is_call = matches!(code, code::CALL | code::INVOKE);
         let mut reading = self.reading(record);
@@ -322,7 +327,7 @@ impl<'a> Decoder<'a> {
         // A sketch does not spell the callee's type.
         let callee = fields[start + call::CALLEE];
         if self.type_of(callee)? != self.module.types.pointer(0)? {
-            return Err(Unsupported("code in another address space"));
+            return Err(Unsupported("another address space"));
         }
         Ok(())
     }

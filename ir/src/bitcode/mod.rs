@@ -31,6 +31,7 @@ mod stream;
 mod text_layout;
 mod types;
 mod values;
+mod wrapper;
 
 pub use self::module::{Bitcode, is_bitcode, llvm_version};
 

@@ -8,18 +8,17 @@ use super::metadata::Nodes;
 use super::stream::{Block, BlockInfo, Entry, Extent, characters};
 use super::types::Types;
 use super::values::{self, Form, Value};
-use super::{MALFORMED, Result, Unsupported, entry, narrow, require};
+use super::{MALFORMED, Result, Unsupported, entry, narrow, require, wrapper};
 use crate::lex;
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
-/// Apple's targets put a header before the bitcode.
-const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 /// Before 19, debug information is calls. After 22, a field may have a meaning that we do not know.
 const VERSIONS: std::ops::RangeInclusive<u32> = 19..=22;
 const EXTERN_WEAK: u64 = 7;
 
 /// A module of bitcode, whose functions have not been decoded.
 pub struct Bitcode<'a> {
+    pub(super) wrapper: &'a [u8],
     pub(super) file: &'a [u8],
     pub(super) info: BlockInfo,
     pub(super) triple: Vec<u8>,
@@ -72,14 +71,12 @@ pub(super) struct Places {
 }
 
 pub fn is_bitcode(file: &[u8]) -> bool {
-    file.starts_with(MAGIC) || file.starts_with(WRAPPER_MAGIC)
+    file.starts_with(MAGIC) || file.starts_with(wrapper::MAGIC)
 }
 
 /// The major version of the LLVM that wrote the bitcode, if it says.
-pub fn llvm_version(mut file: &[u8]) -> Option<u32> {
-    if file.starts_with(WRAPPER_MAGIC) {
-        file = file.get(u32::from_le_bytes(*file.get(8..)?.first_chunk()?) as usize..)?;
-    }
+pub fn llvm_version(file: &[u8]) -> Option<u32> {
+    let (_, file) = wrapper::remove(file).ok()?;
     let mut fields = Vec::new();
     let Entry::Block(first) = top_level(file).ok()?.next(&mut fields).ok()? else { return None };
     Block::open(file, &first, &[]).record(&mut fields).ok()??;
@@ -89,9 +86,7 @@ pub fn llvm_version(mut file: &[u8]) -> Option<u32> {
 }
 
 fn top_level(file: &[u8]) -> Result<Block<'_>> {
-    if !file.starts_with(MAGIC) {
-        return Err(Unsupported("a wrapper"));
-    }
+    require(file.starts_with(MAGIC))?;
     Ok(Block::open(file, &Extent { id: 0, width: 2, bytes: MAGIC.len()..file.len() }, &[]))
 }
 
@@ -100,6 +95,7 @@ impl<'a> Bitcode<'a> {
         if !llvm_version(file).is_some_and(|version| VERSIONS.contains(&version)) {
             return Err(Unsupported("another version of LLVM"));
         }
+        let (wrapper, file) = wrapper::remove(file)?;
         let (mut top, mut fields) = (top_level(file)?, Vec::new());
         let (mut module, mut strings) = (None, None);
         // What is too short for a block is padding.
@@ -118,6 +114,7 @@ impl<'a> Bitcode<'a> {
         strings.record(&mut fields)?;
         let (module, bodies) = (module.ok_or(MALFORMED)?, Vec::new());
         let mut bitcode = Self {
+            wrapper,
             file,
             info: BlockInfo::default(),
             triple: Vec::new(),
@@ -160,7 +157,7 @@ impl<'a> Bitcode<'a> {
                 Entry::Record(code::DATA_LAYOUT) => {
                     let layout = characters(&fields);
                     if layout.split(|&byte| byte == b'-').any(|part| part.starts_with(b"A")) {
-                        return Err(Unsupported("a stack in another address space"));
+                        return Err(Unsupported("another address space"));
                     }
                 }
                 Entry::Record(code::NAMES_OFFSET) => {

@@ -174,6 +174,19 @@ impl<'a> Reader<'a> {
 
     #[inline]
     fn read_type(&mut self) -> Result<u32> {
+        let mut length = self.word_length();
+        if length == 0
+            || self.rest[length..].starts_with(b"(")
+            || self.rest[length..].starts_with(b" addrspace(")
+        {
+            length = self.type_length();
+        }
+        let spelling = self.take(length);
+        self.last_type = self.module.types.spelled(spelling)?;
+        Ok(self.last_type)
+    }
+
+    fn type_length(&self) -> usize {
         // It ends at the first space or comma outside brackets, unless an address space follows.
         let (mut depth, mut length) = (0_usize, 0);
         while let Some(&byte) = self.rest.get(length) {
@@ -186,9 +199,7 @@ impl<'a> Reader<'a> {
             }
             length += 1;
         }
-        let spelling = self.take(length);
-        self.last_type = self.module.types.spelled(spelling)?;
-        Ok(self.last_type)
+        length
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use super::codes::{block, module, name};
 use super::emit::Emitter;
 use super::module::{Bitcode, Places};
 use super::stream::Block;
-use super::{MALFORMED, Result, narrow, require};
+use super::{MALFORMED, Result, narrow, require, wrapper};
 
 /// A block's offset is that of its header, which is two words before its contents.
 const HEADER_WORDS: usize = 2;
@@ -16,7 +16,7 @@ impl<'a> Bitcode<'a> {
     pub fn splice(&self, blocks: Vec<Option<Vec<u8>>>) -> Result<Vec<Cow<'a, [u8]>>> {
         let Places { module, bodies, offsets, pointer_end, .. } = &self.places;
         if blocks.iter().all(Option::is_none) {
-            return Ok(vec![self.file.into()]);
+            return wrapper::restore(self.wrapper, vec![self.file.into()]);
         }
         let ((_, tail_start), pointer_end) = offsets.as_ref().zip(*pointer_end).ok_or(MALFORMED)?;
         require(tail_start % 32 == 0)?;
@@ -45,7 +45,7 @@ impl<'a> Bitcode<'a> {
         }
         pieces.push(self.file[done..tail_start / 8].into());
         pieces.extend([tail.into(), self.file[module.bytes.end..].into()]);
-        Ok(pieces)
+        wrapper::restore(self.wrapper, pieces)
     }
 
     /// The end of the module's block: the functions' offsets, and the hash if there was one.

@@ -325,7 +325,8 @@ fn access(io: &mut impl Text, op: Opcode) -> Result<()> {
 }
 
 fn alloca(io: &mut impl Text) -> Result<()> {
-    const ALIGNMENT: u32 = 31;
+    // The alignment has the low five bits, and three more from the ninth on.
+    const LOW: u32 = 31;
     const HAS_TYPE: u32 = 1 << 6;
     const WORDS: [(u32, &str); 2] = [(1 << 5, "inalloca "), (1 << 7, "swifterror ")];
     let (old, mut new) = (io.field(3), HAS_TYPE);
@@ -335,7 +336,8 @@ fn alloca(io: &mut impl Text) -> Result<()> {
     io.ty(0)?;
     io.text(", ")?;
     with_its_type(io, 1)?;
-    new |= io.alignment(old & ALIGNMENT)?;
+    let alignment = io.alignment(old & LOW | old >> 8 << 5)?;
+    new |= alignment & LOW | alignment >> 5 << 8;
     io.set(3, new);
     // A writer would lose any other bit.
     if io.field(3) == new { Ok(()) } else { Err(UNUSUAL) }

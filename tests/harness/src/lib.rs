@@ -1,5 +1,6 @@
 //! Runs phid beside LLVM's tools. The tests and `cargo xtask` share it.
 
+pub mod bitcode;
 pub mod certificates;
 pub mod daemon;
 pub mod differential;

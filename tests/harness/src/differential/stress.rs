@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Findings, in_parallel};
 use crate::llvm::Llvm;
-use crate::{distinct_outputs, process};
+use crate::{bitcode, distinct_outputs, process};
 
 pub fn stress(seeds: Range<u64>) -> Result<Findings> {
     in_parallel(seeds, trial)
@@ -26,6 +26,7 @@ fn trial(seed: u64) -> Result<Findings> {
                 findings.checks += 1;
             }
         }
+        ensure!(bitcode::agrees_with_text(Llvm::NEWEST, &input)?, "its bitcode is left to tools");
         Ok(())
     });
     Ok(findings)
