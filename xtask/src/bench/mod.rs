@@ -2,6 +2,8 @@
 
 mod edits;
 mod farm;
+mod full_cache;
+mod interfaces;
 mod launcher;
 mod load;
 mod race;
@@ -77,8 +79,12 @@ enum Part {
     Memory,
     /// What each cache layer costs and saves
     Layers,
-    /// Standard input and output, streamed over gRPC, against files
-    Streaming,
+    /// Bitcode in and out, against opt
+    Bitcode,
+    /// Pipes, TCP, the Rust client, explain, a tiny file and many files, against opt
+    Interfaces,
+    /// Starting on a full cache, and managing it
+    FullCache,
     /// Extreme shapes of module, at a tenth of their size and in full
     Scale,
 }
@@ -98,7 +104,8 @@ pub fn run(options: &Options) -> Result<()> {
     let binary = options.binary.path()?;
     let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
     let needs_large = parts.iter().any(|part| {
-        ![Part::Launcher, Part::Farm, Part::Load, Part::Small, Part::Scale].contains(part)
+        ![Part::Launcher, Part::Farm, Part::Load, Part::Small, Part::Scale, Part::FullCache]
+            .contains(part)
     });
     let mut modules = Vec::new();
     for &(name, project, debug) in LARGE {
@@ -128,7 +135,9 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Threads => bench.threads(&modules),
             Part::Memory => bench.memory(&modules),
             Part::Layers => bench.layers(&modules),
-            Part::Streaming => bench.streaming(&modules),
+            Part::Bitcode => bench.bitcode(&modules),
+            Part::Interfaces => bench.interfaces(&modules),
+            Part::FullCache => full_cache::run(&bench.binary),
         }?;
     }
     Ok(())
@@ -142,10 +151,8 @@ impl Bench {
         heading("Large modules", AGAINST_OPT);
         for Module { name, variant, path } in modules {
             let edited = Variant { edited: true, ..*variant }.modules()?.remove(0);
-            let after_original = Runner {
-                setup: vec![self.clear(), self.phid(path, &[])],
-                command: self.phid(&edited, &[]),
-            };
+            let after_original =
+                Runner::after(vec![self.clear(), self.phid(path, &[])], self.phid(&edited, &[]));
             after_original
                 .setup
                 .iter()
@@ -188,7 +195,7 @@ impl Bench {
         &self,
         name: &str,
         path: &Path,
-        states: impl IntoIterator<Item = (String, Runner)>,
+        states: impl IntoIterator<Item = (String, Runner<'static>)>,
     ) -> Result<()> {
         let (states, mut runners): (Vec<_>, Vec<_>) = states.into_iter().unzip();
         let opt = |passes| Llvm::NEWEST.tool("opt", self.opt_arguments(path, passes));
@@ -285,33 +292,12 @@ impl Bench {
         Ok(())
     }
 
-    fn streaming(&self, modules: &[Module]) -> Result<()> {
-        heading(
-            "Streaming",
-            "Module | Files, empty cache | Streamed | Files, unchanged | Streamed",
-        );
-        for Module { name, path, .. } in modules {
-            let files = self.phid(path, &[]);
-            let streamed =
-                self.track.daemon.phid(["opt"]).stdin_path(path).stdout_path(&self.track.output);
-            let runners = [
-                self.cold(files.clone()),
-                self.cold(streamed.clone()),
-                self.warm(files),
-                self.warm(streamed),
-            ];
-            let cells = self.track.race(runners)?.map(|time| format!("{time:.1} ms"));
-            println!("| {name} | {} |", cells.join(" | "));
-        }
-        Ok(())
+    fn cold(&self, command: Expression) -> Runner<'static> {
+        Runner::after(vec![self.clear()], command)
     }
 
-    fn cold(&self, command: Expression) -> Runner {
-        Runner { setup: vec![self.clear()], command }
-    }
-
-    fn warm(&self, command: Expression) -> Runner {
-        Runner { setup: vec![self.clear(), command.clone()], command }
+    fn warm(&self, command: Expression) -> Runner<'static> {
+        Runner::after(vec![self.clear(), command.clone()], command)
     }
 
     fn clear(&self) -> Expression {

@@ -9,10 +9,10 @@ use duct::Expression;
 use phid_harness::daemon::Daemon;
 use phid_harness::process;
 
-pub struct Runner {
+pub struct Runner<'a> {
     /// Run before each measurement, off the clock.
     pub setup: Vec<Expression>,
-    pub command: Expression,
+    pub work: Box<dyn Fn() -> Result<()> + 'a>,
 }
 
 pub struct Track {
@@ -53,16 +53,22 @@ impl Track {
         }
         self.daemon.settle()?;
         let start = Instant::now();
-        runner.command.run()?;
+        (runner.work)()?;
         let time = start.elapsed();
-        ensure!(fs::metadata(&self.output)?.len() > 0, "{:?} wrote nothing", runner.command);
+        ensure!(fs::metadata(&self.output)?.len() > 0, "a runner wrote nothing");
         Ok(time.as_secs_f64() * 1e3)
     }
 }
 
-impl From<Expression> for Runner {
-    fn from(command: Expression) -> Runner {
-        Runner { setup: Vec::new(), command }
+impl Runner<'_> {
+    pub fn after(setup: Vec<Expression>, command: Expression) -> Self {
+        Self { setup, work: Box::new(move || Ok(command.run().map(drop)?)) }
+    }
+}
+
+impl From<Expression> for Runner<'_> {
+    fn from(command: Expression) -> Self {
+        Self::after(Vec::new(), command)
     }
 }
 
