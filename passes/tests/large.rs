@@ -3,6 +3,7 @@
 //! A pass stops when its budget is spent, so a finished result also shows that the work was linear.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use phid_ir::{Block, Function};
 use phid_passes::{Pipeline, optimize_text};
@@ -204,6 +205,19 @@ fn every_edge_into_a_wide_phi_is_threaded() {
 }
 
 #[test]
+fn cases_that_share_an_edge_are_threaded_together() {
+    let direct = lines(|i| format!("i32 -{}, label %join", i + 1));
+    let cases = lines(|i| format!("i32 {i}, label %b{i}"));
+    let arms = lines(|i| format!("b{i}: store i32 {i}, ptr @m\nbr label %join"));
+    let entries = lines(|i| format!(", [ true, %top ], [ false, %b{i} ]"));
+    let body = format!(
+        "switch i32 %x, label %join [\n{direct}{cases}]\n{arms}join: %p = phi i1 [ true, %top ]{entries}\
+         br i1 %p, label %yes, label %no\nyes: ret i32 1\nno: ret i32 2"
+    );
+    assert!(!optimize("jump-threading", &body).contains("br i1"));
+}
+
+#[test]
 fn each_arm_of_a_wide_switch_goes_straight_to_its_case_of_the_next() {
     let cases = |arm: &str| lines(|i| format!("i32 {i}, label %{arm}{i}"));
     let arms = lines(|i| format!("b{i}: store i32 {i}, ptr @m\nbr label %join\nc{i}: ret i32 {i}"));
@@ -220,6 +234,45 @@ fn each_arm_of_a_wide_switch_goes_straight_to_its_case_of_the_next() {
     for (i, arm) in returns.into_iter().enumerate() {
         let next = if i + 1 < COUNT { (i + 1).to_string() } else { "-1".into() };
         assert!(arm.starts_with(&format!("{i}, ptr @m\n  ret i32 {next}\n")), "{arm}");
+    }
+}
+
+#[test]
+fn a_wide_phi_keeps_each_value_with_its_edge_as_edges_go_and_move() {
+    // By turns, an exit is never taken, is taken from a block that is merged away, or from an empty one.
+    let steps = lines(|i| {
+        let (exit, next) = (format!("label %out, label %b{}", i + 1), i + 1);
+        let step = match i % 3 {
+            0 => format!("br i1 false, {exit}"),
+            1 => format!("br i1 true, label %e{i}, label %never\ne{i}: br i1 %k{i}, {exit}"),
+            _ => format!(
+                "br i1 %k{i}, label %e{i}, label %b{next}\ne{i}: br i1 true, label %out, label %never"
+            ),
+        };
+        format!("b{i}: %k{i} = load volatile i1, ptr @m\n{step}")
+    });
+    let entries = lines(|i| format!(", [ {i}, %{}{i} ]", if i % 3 == 0 { 'b' } else { 'e' }));
+    let body = format!(
+        "br label %b0\n{steps}b{COUNT}: ret i32 0\nnever: unreachable\n\
+         out: %p = phi i32 {0}%q = phi i32 {0}%r = add i32 %p, %q\nret i32 %r",
+        &entries[2..]
+    );
+    let output = optimize("jump-threading", &body);
+    assert!(!output.contains("i1 true") && !output.contains("i1 false"));
+
+    let mut expected = BTreeSet::new();
+    for block in output.split("\n\n").filter(|block| block.contains("br i1 %k")) {
+        let (label, (_, branch)) = (
+            block.split(':').next().unwrap().lines().last().unwrap(),
+            block.split_once("br i1 %k").unwrap(),
+        );
+        expected.insert(format!("{}, %{label}", branch.split(',').next().unwrap()));
+    }
+    assert_eq!(expected.len(), (0..COUNT).filter(|i| i % 3 > 0).count());
+    for name in ["%p", "%q"] {
+        let (_, phi) = output.split_once(&format!("{name} = phi i32 [ ")).unwrap();
+        let entries = phi.split(" ]\n").next().unwrap().split(" ], [ ");
+        assert!(entries.map(String::from).collect::<BTreeSet<_>>() == expected);
     }
 }
 

@@ -1,8 +1,8 @@
-//! Blocks, the edges between them, and the PHI entries that mirror those edges.
+//! Blocks, and the edges between them.
 
 use smallvec::SmallVec;
 
-use super::{Block, BlockNode, Function, Name, Opcode, Operand, Span, Type, Use, Value};
+use super::{Block, BlockNode, Function, Name, Opcode, Type, Use, Value};
 
 impl Function {
     /// Once for each edge, in text order.
@@ -47,23 +47,6 @@ impl Function {
         }
     }
 
-    /// The source and value of each entry of a PHI, by edge index.
-    #[inline]
-    pub fn entries(&self, phi: Value) -> impl ExactSizeIterator<Item = (Block, Value)> + Clone {
-        self.operand_slice(phi).iter().map(|operand| (operand.block, operand.value))
-    }
-
-    /// An index of the edge from `source` in the PHIs of `block`, if it has any.
-    pub fn edge_index(&self, source: Block, block: Block) -> Option<usize> {
-        self.entries(self.phis(block).next()?).position(|(from, _)| from == source)
-    }
-
-    /// What `value` is on the edge into `block` with this index.
-    #[inline]
-    pub fn translate(&self, value: Value, block: Block, edge: usize) -> Value {
-        if self.is_phi_of(value, block) { self.operand(value, edge) } else { value }
-    }
-
     /// The target of `block`, if it ends in an unconditional branch.
     #[inline]
     pub fn jump_target(&self, block: Block) -> Option<Block> {
@@ -71,36 +54,6 @@ impl Function {
         match self.operand_slice(terminator) {
             [edge] if self.op(terminator) == Opcode::Br => Some(edge.block),
             _ => None,
-        }
-    }
-
-    /// Lists the entries of each PHI in the order of its block's first. The function must be valid.
-    pub fn align_phis(&mut self) {
-        if !self.may_hold(Opcode::Phi) {
-            return;
-        }
-        let mut value_from = Vec::new();
-        for block in (0..self.blocks.len() as u32).map(Block) {
-            let first = self.first(block);
-            let mut phi = first;
-            while self.op(phi) == Opcode::Phi {
-                if !self
-                    .entries(phi)
-                    .map(|entry| entry.0)
-                    .eq(self.entries(first).map(|entry| entry.0))
-                {
-                    value_from.resize(self.blocks.len(), Value::NONE);
-                    self.entries(phi)
-                        .for_each(|(source, value)| value_from[source.index()] = value);
-                    for edge in 0..self.operand_count(phi) {
-                        let (place, source) =
-                            (self.use_at(phi, edge), self.edge_block(self.use_at(first, edge)));
-                        self.operands[place.index()].block = source;
-                        self.set_use(place, value_from[source.index()]);
-                    }
-                }
-                phi = self.node(phi).next;
-            }
         }
     }
 
@@ -157,105 +110,29 @@ impl Function {
         self.edge_edits += 1;
     }
 
-    /// Gives a PHI another entry. Its block's other PHIs must get theirs too.
-    pub fn push_entry(&mut self, phi: Value, source: Block, value: Value) {
-        let (count, room) = (self.operand_count(phi), self.node(phi).detail as usize);
-        let entry = Operand {
-            value,
-            user: phi,
-            block: source,
-            previous_use: Use::NONE,
-            next_use: Use::NONE,
-            hole: Span::default(),
-        };
-        if count == room {
-            let start = self.operands.len();
-            let room = (2 * count).max(2);
-            self.operands.resize(start + room, entry);
-            for edge in 0..count {
-                self.move_entry(self.use_at(phi, edge), Use((start + edge) as u32));
-            }
-            let node = self.node_mut(phi);
-            (node.first_operand, node.detail) = (start as u32, room as u32);
-        }
-        self.node_mut(phi).operand_count += 1;
-        let place = self.use_at(phi, count);
-        self.operands[place.index()] = entry;
-        self.link(place);
-    }
-
-    fn move_entry(&mut self, from: Use, to: Use) {
-        self.unlink(from);
-        self.operands[to.index()] = self.operands[from.index()];
-        self.link(to);
-    }
-
-    /// Gives each PHI of `block` an entry for a new edge from `source`. `value` is given the
-    /// PHI's entry at the index `like`.
-    pub fn copy_entries(
-        &mut self,
-        block: Block,
-        like: usize,
-        source: Block,
-        mut value: impl FnMut(Value) -> Value,
-    ) {
-        let mut phi = self.first(block);
-        while self.op(phi) == Opcode::Phi {
-            self.push_entry(phi, source, value(self.operand(phi, like)));
-            phi = self.node(phi).next;
-        }
-    }
-
-    /// Drops from the PHIs of `block` the entries that `keep` refuses; it is asked once per edge.
-    pub fn retain_entries(&mut self, block: Block, keep: impl FnMut(Block) -> bool) {
-        let mut phi = self.first(block);
-        if self.op(phi) != Opcode::Phi {
-            return;
-        }
-        let kept: SmallVec<[bool; 16]> =
-            self.entries(phi).map(|(source, _)| source).map(keep).collect();
-        while self.op(phi) == Opcode::Phi {
-            let mut count = 0;
-            for (edge, &keep) in kept.iter().enumerate() {
-                if !keep {
-                    self.unlink(self.use_at(phi, edge));
-                } else if count < edge {
-                    self.move_entry(self.use_at(phi, edge), self.use_at(phi, count));
-                }
-                count += usize::from(keep);
-            }
-            self.node_mut(phi).operand_count = count as u32;
-            phi = self.node(phi).next;
-        }
-    }
-
-    /// Renames the source of each entry in the PHIs of `block`.
-    pub fn map_sources(&mut self, block: Block, source: impl Fn(Block) -> Block) {
-        let mut phi = self.first(block);
-        while self.op(phi) == Opcode::Phi {
-            let &super::Node { first_operand, operand_count, next, .. } = self.node(phi);
-            for operand in &mut self.operands[first_operand as usize..][..operand_count as usize] {
-                operand.block = source(operand.block);
-            }
-            phi = next;
-        }
-    }
-
     /// The blocks that `block` leads to, each once, in the order of their handles.
     pub fn distinct_successors(&self, block: Block) -> SmallVec<[Block; 4]> {
+        self.counted_successors(block).into_iter().map(|(target, _)| target).collect()
+    }
+
+    /// Like [`Self::distinct_successors`], each with its number of edges from `block`.
+    pub fn counted_successors(&self, block: Block) -> SmallVec<[(Block, usize); 4]> {
         let mut targets: SmallVec<[Block; 4]> = self.successors(block).collect();
         targets.sort_unstable();
-        targets.dedup();
-        targets
+        targets.chunk_by(Block::eq).map(|same| (same[0], same.len())).collect()
     }
 
     /// Ends `block` in a jump to `target`, one of its successors, and drops its other edges.
     pub fn fold_terminator(&mut self, block: Block, target: Block) {
-        for successor in self.distinct_successors(block) {
+        for (successor, edges) in self.counted_successors(block) {
             let mut spare_one = successor == target;
-            self.retain_entries(successor, |source| {
-                source != block || std::mem::take(&mut spare_one)
-            });
+            if edges > 1 {
+                self.retain_entries(successor, |source| {
+                    source != block || std::mem::take(&mut spare_one)
+                });
+            } else if !spare_one {
+                self.drop_entry(block, successor);
+            }
         }
         let old = self.terminator(block);
         let jump = self.new_jump(target, old, &["dbg", "llvm.loop"]);
@@ -276,13 +153,12 @@ impl Function {
                 self.append(instruction, predecessor);
             }
         }
-        for successor in self.distinct_successors(predecessor) {
-            self.map_sources(
-                successor,
-                |source| {
-                    if source == block { predecessor } else { source }
-                },
-            );
+        let renamed = |source| if source == block { predecessor } else { source };
+        for (successor, edges) in self.counted_successors(predecessor) {
+            match edges {
+                1 => self.rename_source(block, predecessor, successor),
+                _ => self.map_sources(successor, renamed),
+            }
         }
         self.unplace_block(block);
     }
@@ -290,15 +166,17 @@ impl Function {
     /// Erases `dead`: all the blocks that the entry does not reach, for which `is_dead` holds.
     /// One whose address is taken stays, empty.
     pub fn erase_blocks(&mut self, dead: &[Block], is_dead: impl Fn(Block) -> bool) {
-        let mut survivors: Vec<Block> = dead
+        let mut exits: Vec<(Block, Block)> = dead
             .iter()
-            .flat_map(|&block| self.successors(block))
-            .filter(|&target| !is_dead(target))
+            .flat_map(|&block| self.successors(block).map(move |target| (target, block)))
+            .filter(|&(target, _)| !is_dead(target))
             .collect();
-        survivors.sort_unstable();
-        survivors.dedup();
-        for survivor in survivors {
-            self.retain_entries(survivor, |source| !is_dead(source));
+        exits.sort_unstable();
+        for edges in exits.chunk_by(|a, b| a.0 == b.0) {
+            match *edges {
+                [(survivor, source)] => self.drop_entry(source, survivor),
+                _ => self.retain_entries(edges[0].0, |source| !is_dead(source)),
+            }
         }
         let mut orphans = Vec::new();
         for &block in dead {

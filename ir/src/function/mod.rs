@@ -14,6 +14,7 @@ mod build;
 mod constants;
 mod edges;
 mod edit;
+mod entries;
 mod flags;
 mod opcode;
 mod predicate;
@@ -21,6 +22,8 @@ mod template;
 mod types;
 
 use std::ops::Range;
+
+use hashbrown::HashMap;
 
 pub use self::flags::Flags;
 pub use self::opcode::{DebugKind, Opcode};
@@ -156,6 +159,8 @@ pub struct Function {
     /// A bit for each opcode that the function has ever held.
     pub(crate) opcodes: u128,
     pub(crate) edge_edits: u32,
+    /// By the source and target of an edge into wide PHIs: its index, unless that has moved.
+    pub(crate) entry_hints: HashMap<(Block, Block), usize>,
 }
 
 impl Function {

@@ -9,7 +9,6 @@
 //! a call does anyway. A personality that catches hardware faults keeps all its invokes. Each
 //! rewrite removes an invoke.
 
-use hashbrown::HashMap;
 use phid_ir::{Block, Facts, Flags, Function, Opcode, Value};
 use smallvec::{SmallVec, smallvec};
 
@@ -19,20 +18,16 @@ use crate::context::Context;
 /// How many blocks may lie between a pad and its `resume`.
 const LONGEST_CLEANUP: usize = 16;
 
-/// By block, and then by source. Only pads lose edges in this pass, and these blocks are no pads.
-type EdgeIndices = HashMap<Block, HashMap<Block, usize>>;
-
 pub fn run(function: &mut Function, context: &mut Context) {
     if !function.may_hold(Opcode::Invoke) {
         return;
     }
     let is_asynchronous = function.facts().contains(Facts::ASYNCHRONOUS);
-    let mut edges = EdgeIndices::new();
     for &pad in &context.flow(function).order {
         if !function.is_pad(pad) {
             continue;
         }
-        let only_resumes = only_resumes(function, context, &mut edges, pad);
+        let only_resumes = only_resumes(function, context, pad);
         let invokes: SmallVec<[Value; 4]> = function
             .incoming_edges(pad)
             .map(|edge| function.user(edge))
@@ -71,12 +66,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
 }
 
 /// Whether `pad` catches nothing, does nothing, and resumes the exception that it was given.
-fn only_resumes(
-    function: &Function,
-    context: &mut Context,
-    edges: &mut EdgeIndices,
-    pad: Block,
-) -> bool {
+fn only_resumes(function: &mut Function, context: &mut Context, pad: Block) -> bool {
     let Some(caught) = function.body(pad).next() else {
         return false;
     };
@@ -100,12 +90,10 @@ fn only_resumes(
     };
     let resumed =
         path.array_windows().rev().fold(function.operand(resume, 0), |value, &[source, block]| {
-            if !function.is_phi_of(value, block) {
-                return value;
+            match function.edge_index(source, block) {
+                Some(edge) => function.translate(value, block, edge),
+                None => value,
             }
-            // Every pad of a function may lead to one `resume`.
-            let sources = || function.predecessors(block).into_iter().zip(0..).collect();
-            function.operand(value, edges.entry(block).or_insert_with(sources)[&source])
         });
     resumed == caught
 }

@@ -18,6 +18,7 @@ mod copy;
 mod tidy;
 mod trail;
 
+use hashbrown::HashMap;
 use phid_ir::{Block, Facts, Function, Intrinsic, Opcode, Value};
 use smallvec::SmallVec;
 
@@ -146,9 +147,8 @@ impl Planner<'_, '_> {
 
     fn fold(&mut self, block: Block, target: Block) {
         let function = &mut *self.function;
-        let targets = function.distinct_successors(block);
         if self.claims[block.index()] == Claim::Free
-            && self.context.work.spend(entries_of(function, &targets))
+            && self.context.work.spend(work_of_editing_exits(function, block))
         {
             self.context.fired(
                 function,
@@ -156,7 +156,7 @@ impl Planner<'_, '_> {
                 "it always goes the same way",
                 Some(function.label(target)),
             );
-            self.folded.extend([block].into_iter().chain(targets));
+            self.folded.extend([block].into_iter().chain(function.distinct_successors(block)));
             function.fold_terminator(block, target);
         }
     }
@@ -174,10 +174,20 @@ impl Planner<'_, '_> {
         }
 
         let (mut threads, mut undecided) = (Vec::new(), SmallVec::<[_; 4]>::new());
+        // Thousands of the edges may be cases of one switch.
+        let mut by_switch: HashMap<Block, Option<Block>> = HashMap::new();
         for (edge, source) in self.function.predecessors(head).into_iter().enumerate() {
+            if let Some(&decided) = by_switch.get(&source) {
+                threads.extend(decided.map(|target| (source, target)));
+                continue;
+            }
             self.trail.push(self.function, source, edge, &mut self.context.work);
             self.trail.extend_to_join(self.function, self.flow);
-            match self.trail.decide(self.function, &mut self.context.work) {
+            let decided = self.trail.decide(self.function, &mut self.context.work);
+            if self.function.op(self.function.terminator(source)) == Opcode::Switch {
+                by_switch.insert(source, decided);
+            }
+            match decided {
                 Some(target) => threads.push((source, target)),
                 None if self.trail.stopped_at_phi() && joins_left > 0 => {
                     undecided.push((edge, source))
@@ -244,7 +254,7 @@ impl Planner<'_, '_> {
             || !self
                 .context
                 .work
-                .spend(copies * entries_of(function, &side_exits) + entries_of(function, &targets))
+                .spend(copies * phis_in(function, &side_exits) + phis_in(function, &targets))
         {
             return None;
         }
@@ -324,8 +334,15 @@ impl Planner<'_, '_> {
     }
 }
 
-/// The work of finding or dropping one edge's entries in the PHIs of `blocks`.
-fn entries_of(function: &Function, blocks: &[Block]) -> usize {
-    let has_phis = |&&block: &&Block| function.phis(block).next().is_some();
-    blocks.iter().filter(has_phis).map(|&block| function.edge_count(block) / 8 + 1).sum()
+/// How many entries a new edge to each of `blocks` needs.
+fn phis_in(function: &Function, blocks: &[Block]) -> usize {
+    blocks.iter().map(|&block| function.phis(block).count()).sum()
+}
+
+/// Of dropping or renaming the PHI entries for the edges from `block`. Repeated edges are searched for.
+fn work_of_editing_exits(function: &Function, block: Block) -> usize {
+    let work = |(target, edges)| {
+        phis_in(function, &[target]) * if edges > 1 { function.edge_count(target) } else { 1 }
+    };
+    function.counted_successors(block).into_iter().map(work).sum()
 }

@@ -4,6 +4,7 @@
 use phid_ir::{Block, Function, Opcode, Value};
 use smallvec::SmallVec;
 
+use super::work_of_editing_exits;
 use crate::analysis::flow::Flow;
 use crate::context::Context;
 use crate::simplify::simplify;
@@ -40,14 +41,12 @@ pub(super) fn tidy(function: &mut Function, context: &mut Context, touched: &[Bl
         if function.is_erased(block) || function.is_pinned(block) || block == function.entry() {
             continue;
         }
-        let widest_exit =
-            function.successors(block).map(|target| function.edge_count(target)).max().unwrap_or(0);
         let is_joined = function
             .only_edge(block)
             .is_some_and(|edge| function.jump_target(function.source(edge)).is_some());
-        if is_joined && context.work.spend(widest_exit / 8) {
+        if is_joined && context.work.spend(work_of_editing_exits(function, block)) {
             function.merge_into_predecessor(block);
-        } else if context.work.spend(widest_exit / 8 + function.edge_count(block)) {
+        } else if context.work.spend(function.edge_count(block)) {
             bypass(function, &flow, block);
         }
     }
