@@ -102,8 +102,15 @@ fn shards_are_made_only_where_they_can_pay() {
     let project = Project::new();
     project.write("large.c", format!("/*{}*/\n{}", " ".repeat(40_000), functions(3)));
     project.write("unity.c", "#include \"large.c\"\n");
+    let branches = "  if (x & 1) x /= 3;\n".repeat(300);
+    project.write("include/library.h", format!("int library(int x) {{\n{branches}return x; }}\n"));
+    project.write("all.h", "#ifdef WANTED\n#include <library.h>\n#endif\n");
+    project.write("user.c", "#include \"all.h\"\n");
     for (args, expected) in [
         ("-O2 a.c", "whole: small-source"),
+        ("-O2 -Iinclude -DWANTED user.c", "shards"),
+        // The library is then no part of the key, so its size must not count.
+        ("-O2 -Iinclude user.c", "whole: small-source"),
         ("-O0 large.c", "whole: unoptimized"),
         ("-O2 large.c", "shards"),
         ("-O2 unity.c", "shards"),

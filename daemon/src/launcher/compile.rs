@@ -13,6 +13,7 @@ use tonic::Status;
 
 use super::conclusion::{Clock, Compiled, Method, Object, Survey};
 use super::hidden_inputs::{self, ASSEMBLY_READS_FILE, Doubts, TIME_MACRO};
+use super::include_graph::IncludeGraph;
 use super::output_watch::{OutputWatch, REWRITTEN};
 use super::peer::{Peer, Stdout};
 use super::stamp::Moment;
@@ -112,13 +113,17 @@ async fn look_up(call: &Arc<Call>, peer: &mut Peer) -> Result<Lookup, Stop> {
 /// The inner error says why the source must be compiled whole after all. The front end's warnings
 /// are then dropped, since that compile repeats them.
 async fn compile_in_shards(
-    unit: &Unit,
+    unit: &Arc<Unit>,
     miss: &Miss,
     peer: &mut Peer,
 ) -> Result<Result<Compiled, Reason>, Stop> {
     let Call { state, invocation, .. } = &*unit.call;
     let arguments = unit.job.front_end_arguments(invocation);
     let Traced { ran, time, clock } = run_traced(unit, miss, peer, arguments).await?;
+    let (owner, graph) = (Arc::clone(unit), IncludeGraph::parse(&ran.scratch[0]));
+    if let Some(reason) = blocking(move || owner.small_source(graph.as_ref())).await? {
+        return Ok(Err(reason));
+    }
     let module = match read_module(state, &ran).await? {
         Ok(module) => module,
         Err(reason) => return Ok(Err(reason)),

@@ -47,7 +47,7 @@ impl Twins {
 
 fn originals(stamps: impl Iterator<Item = Option<Stamp>>) -> Vec<u32> {
     let mut firsts = HashMap::new();
-    let identities = stamps.map(|stamp| stamp.map(|stamp| (stamp.device, stamp.inode)));
+    let identities = stamps.map(|stamp| stamp.map(Stamp::identity));
     identities.zip(0..).map(|(identity, place)| *firsts.entry(identity).or_insert(place)).collect()
 }
 

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 #[derive(Default)]
 pub struct IncludeGraph {
     /// Each file's path, without the sysroot if it began with that. The default sysroot is `/`.
-    pub labels: Vec<Vec<u8>>,
+    labels: Vec<Vec<u8>>,
     /// From includer to included, by index.
     pub edges: Vec<(usize, usize)>,
 }
@@ -30,5 +30,10 @@ impl IncludeGraph {
             }
         }
         Some(graph)
+    }
+
+    /// The two paths that each file may have: with the sysroot, and without.
+    pub fn readings(&self, sysroot: &[u8]) -> impl Iterator<Item = [Vec<u8>; 2]> {
+        self.labels.iter().map(move |label| [[sysroot, label].concat(), label.clone()])
     }
 }

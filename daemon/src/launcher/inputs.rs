@@ -70,9 +70,8 @@ pub fn gather(trace: &Trace, contents: &Contents) -> Result<(Inputs, Evidence), 
     inputs.search(&folders, &mut searches);
 
     // The graph has one name for each file, however many links it was reached through.
-    let identity = |stamp: Stamp| (stamp.device, stamp.inode);
-    let read: HashSet<_> = inputs.files.values().map(|(file, _)| identity(file.stamp)).collect();
-    for (path, _) in searches.found().filter(|&(_, stamp)| read.contains(&identity(stamp))) {
+    let read: HashSet<_> = inputs.files.values().map(|(file, _)| file.stamp.identity()).collect();
+    for (path, _) in searches.found().filter(|&(_, stamp)| read.contains(&stamp.identity())) {
         inputs.read(path, trace, contents)?;
     }
     inputs.check_scans(trace.job)?;
@@ -101,11 +100,11 @@ impl Inputs {
         Ok(())
     }
 
-    /// A label may or may not have lost the sysroot, so both readings count if both exist.
+    /// Both readings of a label count if both exist.
     fn read_graph(&mut self, trace: &Trace, contents: &Contents) -> Result<(), Reason> {
         let mut nodes = Vec::new();
-        for label in &trace.graph.labels {
-            let mut paths = vec![[trace.job.sysroot(), label].concat(), tidy(label).to_vec()];
+        for [rooted, label] in trace.graph.readings(trace.job.sysroot()) {
+            let mut paths = vec![rooted, tidy(&label).to_vec()];
             paths.retain(|path| {
                 self.files.contains_key(path) || trace.checkout.locate(path).is_file()
             });
@@ -208,7 +207,7 @@ fn tidy(mut path: &[u8]) -> &[u8] {
     if path == b"." { b"" } else { path }
 }
 
-fn folder_of(path: &[u8]) -> &[u8] {
+pub fn folder_of(path: &[u8]) -> &[u8] {
     path.rfind_byte(b'/').map_or(b"", |end| &path[..end.max(1)])
 }
 

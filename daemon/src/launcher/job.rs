@@ -163,6 +163,12 @@ impl Job {
         folders
     }
 
+    /// Those that the driver did not add for the system's own headers.
+    pub fn user_search_folders(&self) -> impl Iterator<Item = &[u8]> {
+        let folders = self.flags.iter().filter(|flag| flag.role == Role::SearchFolder);
+        folders.filter(|flag| !flag.name.starts_with(b"-internal-")).map(|flag| &flag.value[..])
+    }
+
     /// The files that flags make the compiler read.
     pub fn named_files(&self) -> impl Iterator<Item = &[u8]> {
         let naming = self.flags.iter().filter(|flag| matches!(flag.role, Role::WholeWithFile(_)));

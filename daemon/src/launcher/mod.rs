@@ -26,6 +26,7 @@ mod portability;
 mod scan;
 mod searches;
 mod sharing;
+mod small_source;
 mod stamp;
 mod store;
 mod unit;

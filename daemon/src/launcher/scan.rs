@@ -27,6 +27,8 @@ pub struct Scan {
     pub computes_assembly: bool,
     /// It may use the path of a source file.
     pub tells_path: bool,
+    /// As a header, it holds a library, not just declarations and helpers.
+    pub has_much_code: bool,
 }
 
 /// The hash of an identifier.
@@ -42,6 +44,9 @@ const PATH_WORDS: [&str; 6] = [
     "__PRETTY_FUNCTION__",
     "__FUNCSIG__",
 ];
+/// Branches and loops. zstd's headers of inline functions have up to 113, and `dr_mp3.h`, a
+/// library of 170 KiB, has 290.
+const MUCH_CODE: usize = 200;
 
 impl Scan {
     pub fn of(text: &[u8]) -> Self {
@@ -54,6 +59,7 @@ impl Scan {
             probes_unknown: ["__has_embed(", "__has_embed (", "GCC dependency", "clang dependency"]
                 .iter()
                 .any(|words| text.contains_str(words)),
+            has_much_code: text.lines().filter(|line| branches(line)).nth(MUCH_CODE).is_some(),
             ..Self::default()
         };
         for at in text.find_iter("#") {
@@ -165,6 +171,11 @@ pub fn assembles_file(text: &[u8]) -> bool {
 pub fn tells_time(text: &[u8]) -> bool {
     let is_whole = |at, name: &str| split_word(&text[word_start(text, at)..]).0 == name.as_bytes();
     TIME_MACROS.iter().any(|name| text.find_iter(name).any(|at| is_whole(at, name)))
+}
+
+fn branches(line: &[u8]) -> bool {
+    let (word, rest) = split_word(line.trim_ascii_start());
+    matches!(word, b"if" | b"for" | b"while" | b"switch") && skip_blanks(rest).starts_with(b"(")
 }
 
 fn is_probe(word: &[u8]) -> bool {

@@ -66,6 +66,11 @@ impl Stamp {
         Some((entry.into(), FileType::from_raw_mode(entry.st_mode).is_symlink()))
     }
 
+    /// The same for every link to a file.
+    pub fn identity(self) -> (u64, u64) {
+        (self.device, self.inode)
+    }
+
     pub fn may_have_changed_since(self, moment: Moment) -> bool {
         // Some file systems count in whole seconds, or twos.
         let rounding = if self.changed % SECOND == 0 { 2 * SECOND } else { 0 };

@@ -10,7 +10,6 @@ use phid_proto::v1::{Finish, Invocation};
 use super::Reason;
 use super::checkout::Checkout;
 use super::compiler::Compiler;
-use super::contents::Version;
 use super::driver::Answer;
 use super::flags::Role;
 use super::hidden_inputs::TIME_MACRO;
@@ -25,9 +24,6 @@ use crate::farm::Farm;
 use crate::files;
 use crate::state::State;
 
-/// Each C file of Lua and zstd below this made one shard, for which the second process added
-/// about 30 ms to 100.
-const SMALL_SOURCE_BYTES: u64 = 32 << 10;
 /// The target of the depfile that is asked for when the user asks for none.
 pub const OWN_TARGET: &str = "phid";
 
@@ -79,7 +75,7 @@ impl Call {
     }
 
     pub fn look_up(self: &Arc<Self>, answer: Answer) -> Result<Lookup, Reason> {
-        let (unit, source) = Unit::new(self, answer)?;
+        let unit = Unit::new(self, answer)?;
         let manifest = Manifest::load(unit.command.key(), self.store());
         if self.invocation.mode() != Mode::Recache
             && let Some((variant, object)) = manifest.find(&unit.circumstances(), self.store())
@@ -88,7 +84,7 @@ impl Call {
         }
         let miss = Miss {
             causes: unit.explain_miss(&manifest),
-            needs_whole: unit.needs_whole(source),
+            needs_whole: unit.needs_whole(),
             poisons: unit.poisons(),
         };
         Ok(Lookup::Miss(Arc::new(unit), miss))
@@ -96,7 +92,7 @@ impl Call {
 }
 
 impl Unit {
-    fn new(call: &Arc<Call>, answer: Answer) -> Result<(Self, Version), Reason> {
+    fn new(call: &Arc<Call>, answer: Answer) -> Result<Self, Reason> {
         let (invocation, contents) = (&call.invocation, &call.state.contents);
         let job = Job::parse(&answer.template)?;
         if answer.is_wrapped && job.records_command() {
@@ -122,7 +118,7 @@ impl Unit {
             places: vec![checkout.mark(&invocation.folder), checkout.mark(&invocation.source)],
             shard_size: invocation.shard_size,
         };
-        Ok((Self { call: Arc::clone(call), answer, job, compiler, command, checkout }, source))
+        Ok(Self { call: Arc::clone(call), answer, job, compiler, command, checkout })
     }
 
     fn replay(&self, variant: Variant, object: Bytes) -> Finish {
@@ -154,13 +150,7 @@ impl Unit {
     }
 
     /// It depends on nothing but what is in the key, so the object does not either.
-    fn needs_whole(&self, source: Version) -> Option<Reason> {
-        let is_small = || {
-            let scanned =
-                self.call.state.contents.scan(&self.checkout.locate(&self.call.invocation.source));
-            // A unity build is a short list of other sources.
-            scanned.is_ok_and(|(_, scan)| scan.included.iter().all(|name| name.ends_with(b".h")))
-        };
+    fn needs_whole(&self) -> Option<Reason> {
         if let Some(reason) = self.job.needs_whole() {
             Some(reason)
         } else if self.answer.is_wrapped {
@@ -173,8 +163,7 @@ impl Unit {
         } else if !self.job.is_optimized() {
             Some(Reason::new("unoptimized"))
         } else {
-            let is_short = self.job.language() == b"c" && source.stamp.size < SMALL_SOURCE_BYTES;
-            (is_short && is_small()).then(|| Reason::new("small-source"))
+            self.small_source(None)
         }
     }
 
