@@ -1,20 +1,15 @@
 //! Daemons and clients that do not belong together.
 
-use std::fs;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use futures_util::stream::{self, Empty};
+use futures_util::stream;
 use phid_proto::v1::compile_request::Part;
 use phid_proto::v1::compile_step::Step;
 use phid_proto::v1::launcher_client::LauncherClient;
-use phid_proto::v1::optimizer_server::{Optimizer, OptimizerServer};
-use phid_proto::v1::{CompileRequest, Invocation, OptimizeRequest, OptimizeResponse, WhyRequest};
-use tokio::net::UnixListener;
-use tonic::transport::{Channel, Server};
-use tonic::{Code, Request, Response, Status, Streaming};
+use phid_proto::v1::{CompileRequest, Invocation, WhyRequest};
+use tonic::transport::Channel;
+use tonic::{Code, Status};
 
-use crate::project::Cache::Miss;
 use crate::project::Project;
 
 /// The first step of a compile from a client that sees no file system of the daemon's.
@@ -48,46 +43,4 @@ async fn a_client_that_sees_other_files_is_never_served() {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     panic!("the idle daemon did not give way");
-}
-
-/// The first release's daemon, on meeting a newer client.
-struct FirstRelease {
-    socket: PathBuf,
-}
-
-type Parts = Request<Streaming<OptimizeRequest>>;
-type Answer = Empty<Result<OptimizeResponse, Status>>;
-
-#[tonic::async_trait]
-impl Optimizer for FirstRelease {
-    type OptimizeStream = Answer;
-    type ExplainStream = Answer;
-
-    async fn optimize(&self, _: Parts) -> Result<Response<Answer>, Status> {
-        fs::remove_file(&self.socket).unwrap();
-        Err(Status::unavailable("giving way to a newer phid"))
-    }
-
-    async fn explain(&self, parts: Parts) -> Result<Response<Answer>, Status> {
-        self.optimize(parts).await
-    }
-}
-
-#[tokio::test]
-async fn a_daemon_from_before_the_launcher_gives_way() {
-    let project = Project::new();
-    fs::create_dir(&project.home).unwrap();
-    let socket = project.home.join("phid.sock");
-    let listener = UnixListener::bind(&socket).unwrap();
-    let peers = stream::poll_fn(move |context| {
-        listener.poll_accept(context).map(|peer| Some(peer.map(|(stream, _)| stream)))
-    });
-    let service = OptimizerServer::new(FirstRelease { socket });
-    tokio::spawn(Server::builder().serve_with_incoming(service, peers));
-    let compile = move || {
-        assert!(project.launch("-O2 -c a.c").status().unwrap().success());
-        assert_eq!(project.layer("compiles"), (0, 1));
-        assert_eq!(project.compile("-g"), Miss);
-    };
-    tokio::task::spawn_blocking(compile).await.unwrap();
 }

@@ -18,14 +18,14 @@ use phid_proto::v1::{CompileRequest, CompileStep, Finish, Invocation};
 use phid_proto::{bytes_of, path_of};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::{task, time};
-use tonic::{Code, Status, Streaming};
+use tonic::{Status, Streaming};
 
 use super::compiler::Compiler;
 use super::{Bypass, process};
 use crate::connection::Channel;
 use crate::output::Output;
 use crate::request::refer_to;
-use crate::{Client, Error, Location, Options, launch};
+use crate::{Client, Location, launch};
 
 /// How long a daemon gets to start and give its first answer, which needs no compiler.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -50,7 +50,7 @@ pub async fn hold(
     let object = object.map_err(|_| "unwritable-output")?;
     let draft = object.draft();
     invocation.draft = draft.as_ref().and_then(|draft| refer_to(draft).ok());
-    let begun = time::timeout(PATIENCE, connect(client, &invocation)).await;
+    let begun = time::timeout(PATIENCE, client.call(|channel| begin(channel, &invocation))).await;
     let (mut conversation, mut step) = begun.ok().and_then(Result::ok).ok_or("no-daemon")?;
     loop {
         let run = match step {
@@ -134,18 +134,6 @@ fn environment() -> Result<Vec<Bytes>, Bypass> {
     }
     read.sort();
     Ok(read)
-}
-
-async fn connect(client: &Client, invocation: &Invocation) -> Result<(Conversation, Step), Error> {
-    let attempt = || client.call(|channel| begin(channel, invocation));
-    match attempt().await {
-        // A daemon from before the launcher gives way only to a request that it knows.
-        Err(Error::Refused(status)) if status.code() == Code::Unimplemented => {
-            client.optimize(Bytes::new(), &Options::default()).await?;
-            attempt().await
-        }
-        begun => begun,
-    }
 }
 
 async fn begin(channel: Channel, invocation: &Invocation) -> Result<(Conversation, Step), Status> {
