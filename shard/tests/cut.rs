@@ -142,3 +142,47 @@ fn what_cannot_be_moved_is_refused_with_a_reason() {
         );
     }
 }
+
+#[test]
+fn a_shared_table_is_constant_unless_its_address_reaches_more_than_loads() {
+    let cases = [
+        ("%v = load i8, ptr %q", true),
+        ("  #dbg_value(ptr %q, !{}, !DIExpression(), !{})", true),
+        ("store i8 0, ptr %qq", true),
+        ("store i8 0, ptr %q", false),
+        ("store ptr %p, ptr %qq", false),
+        ("%v = load volatile i8, ptr %q", false),
+        ("%v = load atomic i128, ptr %q seq_cst, align 16", false),
+        ("%v = phi ptr [ %q, %0 ]", false),
+        ("%\"a b\" = getelementptr i8, ptr %q, i64 1", false),
+        ("%\"a = load b\" = call ptr %qq(ptr %q)", false),
+    ];
+    for (instruction, is_constant) in cases {
+        let user = |name| {
+            format!(
+                "define void @{name}(i64 %i, ptr %qq) {{\n  {instruction}\n  \
+                 %q = getelementptr i8, ptr %p, i64 %i\n  \
+                 %p = getelementptr i8, ptr @table, i64 %i\n  ret void\n}}\n"
+            )
+        };
+        let table = "@table = internal global [2 x i8] c\"ab\"\n";
+        let cut = cut([table, &user("f"), &user("g")].concat().as_bytes(), Some(1)).unwrap();
+        let home = String::from_utf8(cut.shards[0].text()).unwrap();
+        let keyword = if is_constant { "constant" } else { "global" };
+        assert!(home.contains(&format!("= hidden {keyword} [2 x i8] c")), "{instruction}: {home}");
+    }
+}
+
+#[test]
+fn a_new_line_above_assertions_misses_only_data() {
+    let with_lines_from = |first: usize| {
+        let mut all = functions();
+        all.iter_mut().zip(first..).for_each(|(function, line)| function.line = Some(line));
+        let text = module(&all).replace("@fail(i32)", "@fail(i32) #0");
+        shards(&(text + "attributes #0 = { noreturn }\n"))
+    };
+    let known: BTreeSet<_> = with_lines_from(100).iter().map(Shard::text).collect();
+    let mut missed = with_lines_from(101);
+    missed.retain(|shard| !known.contains(&shard.text()));
+    assert!(missed.len() == 1 && missed[0].functions.is_empty());
+}

@@ -189,3 +189,24 @@ fn always_inline_holds_for_a_function_that_cannot_be_moved() {
         int main(void) { printf("%d%d%d%d", a(), b(), c(), d()); }"#;
     assert_eq!(printed(&[("a.c", source)]), "1111");
 }
+
+#[test]
+fn a_failed_assertion_reports_its_own_line() {
+    let shop = Workshop::new();
+    let code = "#include <assert.h>
+        #line 500
+        static inline void small(int n) { assert(n != 1); }
+        __attribute__((noinline)) void apart(int n) { small(n); assert(n != 2);
+            assert(n != 3); }
+        int main(int count, char **) { small(count + 9); apart(count); }";
+    for source in ["a.c", "a.cc"] {
+        shop.write(source, code);
+        let object = shop.compile_cut(source, "-O2 -w -fPIC");
+        shop.run(&format!("{} {object} -o program", shop.driver(source)));
+        for (arguments, line) in [("", 500), ("a", 501), ("a b", 502)] {
+            let program = shop.command(&format!("./program {arguments}"));
+            let said = program.stderr_to_stdout().unchecked().read().unwrap();
+            assert!(said.contains(&format!("{source}:{line}: ")), "{said}");
+        }
+    }
+}

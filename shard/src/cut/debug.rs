@@ -32,9 +32,7 @@ pub struct List {
 
 impl DebugInfo {
     pub fn find(inventory: &Inventory, symbols: &Symbols) -> Result<Option<Self>, Uncut> {
-        let named = inventory.named_metadata.iter().filter(|(name, _)| *name == b"!llvm.dbg.cu");
-        let unit = match named.flat_map(|(_, list)| inventory.nodes_in(list)).collect::<Vec<_>>()[..]
-        {
+        let unit = match inventory.compile_units().collect::<Vec<_>>()[..] {
             [] => return Ok(None),
             [unit] => unit,
             _ => return Err(Uncut::unusual(b"there are several compile units")),

@@ -134,11 +134,19 @@ impl<'a> Inventory<'a> {
         })
     }
 
+    pub fn compile_units(&self) -> impl Iterator<Item = u32> {
+        self.nodes_listed(b"!llvm.dbg.cu")
+    }
+
+    fn nodes_listed(&self, name: &'static [u8]) -> impl Iterator<Item = u32> {
+        let lists = self.named_metadata.iter().filter(move |(list, _)| *list == name);
+        lists.flat_map(|(_, list)| self.nodes_in(list))
+    }
+
     /// Whether the module flag called `name` is there, and not zero.
     pub fn has_flag(&self, name: &str) -> bool {
-        let lists = self.named_metadata.iter().filter(|(list, _)| *list == b"!llvm.module.flags");
         let name = format!("!\"{name}\",");
-        lists.flat_map(|(_, list)| self.nodes_in(list)).any(|flag| {
+        self.nodes_listed(b"!llvm.module.flags").any(|flag| {
             let flag = self.text_of(&self.nodes[flag as usize]);
             contains(flag, &name) && !flag.ends_with(b" 0}")
         })

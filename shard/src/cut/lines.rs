@@ -2,11 +2,13 @@
 //! shards of their own.
 //!
 //! The IR does not say where a constant came from. But a function that takes a line number, as
-//! `__assert_fail` does, gets another large constant at nearly every call.
+//! a logger does, gets another large constant at nearly every call.
+
+use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use super::inventory::{Filling, Inventory};
+use super::inventory::{Filling, Hole, Inventory};
 use super::symbols::{Id, Symbols};
 
 /// Fewer calls than this differ by chance.
@@ -18,9 +20,9 @@ pub fn find_users(inventory: &Inventory, symbols: &Symbols) -> Vec<bool> {
     for (caller, symbol) in symbols.definitions() {
         for hole in inventory.holes(symbol.entity) {
             if let Filling::Symbol(callee) = hole.filling
-                && let Some(number) = last_large_argument(&inventory.text[hole.place().end..])
+                && let Some(number) = argument(inventory.text, hole)
             {
-                calls.entry(callee as Id).or_default().push((number, caller));
+                calls.entry(callee as Id).or_default().push((&inventory.text[number], caller));
             }
         }
     }
@@ -36,13 +38,17 @@ pub fn find_users(inventory: &Inventory, symbols: &Symbols) -> Vec<bool> {
     uses_lines
 }
 
-/// The digits of the last `i32` of 100 or more, if `text` starts with a call's arguments.
-fn last_large_argument(text: &[u8]) -> Option<&[u8]> {
-    let arguments = text.strip_prefix(b"(")?;
-    let arguments = &arguments[..memchr::memchr(b'\n', arguments)?];
-    arguments.rsplit(|byte| b",)".contains(byte)).find_map(|argument| {
-        let value = argument.trim_ascii_start().strip_prefix(b"i32 ")?;
-        let digits = value.rsplit(|&byte| byte == b' ').next()?;
-        (digits.len() >= 3 && digits.iter().all(u8::is_ascii_digit)).then_some(digits)
+/// The digits of the last `i32` argument of 100 or more, if `callee` is called there.
+pub fn argument(text: &[u8], callee: &Hole) -> Option<Range<usize>> {
+    // No operand within a constant has the attribute.
+    const BEFORE: &[u8] = b"i32 noundef ";
+    let start = callee.place().end + 1;
+    let arguments = text[start - 1..].strip_prefix(b"(")?;
+    let arguments = &arguments[..memchr::memchr2(b'\n', b'"', arguments)?];
+    memchr::memrchr_iter(b'i', arguments).find_map(|at| {
+        let value = arguments[at..].strip_prefix(BEFORE)?;
+        let digits = value.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let first = start + at + BEFORE.len();
+        (digits >= 3).then_some(first..first + digits)
     })
 }

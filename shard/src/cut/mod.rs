@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! inventory   the entities, and what each mentions
+//! assertions  their line numbers, moved from code to data
 //! symbols     who uses whom, and what must stay together
 //! roles       which functions LLVM would inline, and so which travel with their callers
 //! placement   a home shard for every other definition, by name
@@ -14,6 +15,7 @@
 //! changes few shards and the object never depends on what was compiled before.
 
 mod assembly;
+mod assertions;
 mod contents;
 mod debug;
 mod exports;
@@ -21,6 +23,7 @@ mod inventory;
 mod lines;
 mod names;
 mod placement;
+mod pointers;
 mod roles;
 mod size;
 mod symbols;
@@ -100,6 +103,8 @@ impl From<phid_ir::Error> for Uncut {
 /// should have.
 pub fn cut(text: &[u8], shard_size: Option<u32>) -> Result<Cut, Uncut> {
     let inventory = Inventory::take(text)?;
+    let lifted = assertions::lift_lines(&inventory);
+    let inventory = lifted.as_deref().map_or(Ok(inventory), Inventory::take)?;
     let symbols = Symbols::link(&inventory)?;
     let assembled_sections = assembly::check(&inventory, &symbols)?;
     let debug = DebugInfo::find(&inventory, &symbols)?;
@@ -111,7 +116,7 @@ pub fn cut(text: &[u8], shard_size: Option<u32>) -> Result<Cut, Uncut> {
     let (contents, names) = if weight <= limits.whole {
         (vec![Contents::everything(&symbols, weight)], names::original(&symbols))
     } else {
-        let homes = placement::place(&symbols, &roles, &names, limits.shard);
+        let homes = placement::place(&symbols, &roles, &names, &limits);
         (contents::gather(&symbols, &roles, &names, homes, debug.as_ref()), names)
     };
     let source = Source::new(&inventory, &symbols, debug.as_ref(), &names, &contents);

@@ -24,6 +24,7 @@ pub fn stable(inventory: &Inventory, symbols: &Symbols) -> Result<Names, Uncut> 
     let rename = |symbol: &Symbol| {
         let stem = without_counter(&symbol.name);
         let mut name = match symbol.header.linkage {
+            _ if symbol.is_line_table() => return symbol.name.to_vec(),
             Linkage::Private if !symbol.is_function() => {
                 [stem, b".", hex::encode(fingerprint(inventory, symbol)).as_bytes()].concat()
             }

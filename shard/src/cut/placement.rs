@@ -2,26 +2,34 @@
 //!
 //! Clusters are put in the order of their names, where neighbours tend to use the same helpers.
 //! A run that is too heavy is split before the name with the least hash, and so on. Thus an edit
-//! can split a shard or join it with a neighbour, but moves nothing else.
+//! can split a shard or join it with a neighbour, and moves nothing else unless a run is so near
+//! the limit that the edit's small change to that decides it.
 
 use std::ops::Range;
 
 use super::names::Names;
-use super::roles::{Role, Travel};
+use super::roles::{self, Role, Travel};
 use super::symbols::{Id, Symbols};
 
-/// About 0.3 s of compiling, of which starting the compiler takes 0.02 s.
-const C_SHARD: u64 = 6_000;
+/// The least and most that a shard may weigh. 6,000 is about 0.3 s of compiling, and one more shard
+/// costs 0.035 s.
+const C_SHARD: [u64; 2] = [3_000, 6_000];
 /// C++ repeats more inline functions in each shard, and its front end hides more.
-const CXX_SHARD: u64 = 20_000;
+const CXX_SHARD: [u64; 2] = [20_000; 2];
+/// An edit also waits for the front end, about a sixteenth of a whole compile. Shards of half that
+/// leave little to gain.
+const SHARES: u64 = 32;
+/// So few clusters are seldom edited, or all made from one macro, and keep the larger shards.
+/// Splitting them too cost zstd 7% more time from an empty cache.
+const FEW_CLUSTERS: usize = 8;
 /// Inlining a larger function saves a call that hardly counts, and makes a shard that is slow.
 const CLUSTER: u32 = 600;
 
 pub struct Limits {
     /// The most weight of a module that is left in one piece.
     pub whole: u64,
-    /// The most weight of a shard that has several clusters.
-    pub shard: u64,
+    /// The bounds on the most weight of a shard that has several clusters.
+    shard: [u64; 2],
     /// The most weight that a function takes along to its only caller.
     pub cluster: u32,
 }
@@ -29,13 +37,21 @@ pub struct Limits {
 impl Limits {
     pub fn choose(symbols: &Symbols, has_debug_info: bool, shard_size: Option<u32>) -> Self {
         if let Some(size) = shard_size {
-            return Self { whole: size.into(), shard: size.into(), cluster: size };
+            return Self { whole: size.into(), shard: [size.into(); 2], cluster: size };
         }
         let is_cxx = symbols.all.iter().any(|symbol| symbol.name.starts_with(b"_Z"));
         let base = if is_cxx { CXX_SHARD } else { C_SHARD };
         // Each shard describes every type that it uses.
-        let shard = if has_debug_info { 2 * base } else { base };
-        Self { whole: 2 * shard, shard, cluster: CLUSTER }
+        let shard = if has_debug_info { base.map(|weight| 2 * weight) } else { base };
+        Self { whole: 2 * shard[1], shard, cluster: CLUSTER }
+    }
+
+    /// It has no steps, at which a small edit would cut a whole module anew.
+    fn shard(&self, module_weight: u64, clusters: usize) -> u64 {
+        if clusters <= FEW_CLUSTERS {
+            return self.shard[1];
+        }
+        (module_weight / SHARES).clamp(self.shard[0], self.shard[1])
     }
 }
 
@@ -62,7 +78,8 @@ struct Cluster<'a> {
     home: Home,
 }
 
-pub fn place(symbols: &Symbols, roles: &[Role], names: &Names, limit: u64) -> Vec<Home> {
+pub fn place(symbols: &Symbols, roles: &[Role], names: &Names, limits: &Limits) -> Vec<Home> {
+    let module_weight = roles::total_weight(roles);
     let mut clusters = clusters(symbols, roles, names);
     clusters.sort_unstable_by_key(|cluster| (cluster.class, cluster.name));
     let mut homes = Vec::new();
@@ -70,6 +87,7 @@ pub fn place(symbols: &Symbols, roles: &[Role], names: &Names, limit: u64) -> Ve
         let mut runs: Vec<Range<usize>> = vec![Range { start: 0, end: class.len() }];
         while let Some(run) = runs.pop() {
             let weight: u64 = class[run.clone()].iter().map(|cluster| cluster.home.weight).sum();
+            let limit = limits.shard(module_weight, run.len());
             match split_point(&class[run.clone()], weight, limit).map(|at| run.start + at) {
                 Some(at) => runs.extend([at..run.end, run.start..at]),
                 None => {

@@ -119,7 +119,7 @@ impl Foresight<'_> {
         let Users::One(user) = symbol.users else { return None };
         // A function in a table gains nothing from being near the table.
         let is_called = !symbol.is_function() || !symbol.is_address_taken;
-        let is_free = !self.is_tied[id] && !symbol.is_ordered;
+        let is_free = !self.is_tied[id] && !symbol.is_ordered && !symbol.is_line_table();
         (symbol.header.linkage.is_discardable() && is_called && is_free).then_some(user)
     }
 
@@ -183,6 +183,7 @@ impl Foresight<'_> {
         let symbol = &self.symbols.all[id];
         let linkage = symbol.header.linkage;
         match symbol.header.kind {
+            _ if symbol.is_line_table() => Travel::Stays,
             // There may be no other definition anywhere, as for a C99 `inline` function.
             _ if linkage == Linkage::AvailableExternally => Travel::Copied,
             SymbolKind::Constant | SymbolKind::Variable

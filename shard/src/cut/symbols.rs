@@ -8,7 +8,8 @@ use rayon::prelude::*;
 
 use super::Uncut;
 use super::inventory::{Entity, Filling, Inventory, contains};
-use super::{names, size};
+use super::pointers::Pointers;
+use super::{assertions, names, size};
 
 pub type Id = usize;
 
@@ -49,7 +50,7 @@ pub const USED_LISTS: [&str; 2] = ["llvm.used", "llvm.compiler.used"];
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
     Call,
-    /// Not a volatile one.
+    /// Of a local variable, and [nothing else](Pointers::only_loads).
     Load,
     Address,
     BlockAddress,
@@ -69,6 +70,10 @@ impl Symbol<'_> {
 
     pub fn is_function(&self) -> bool {
         self.header.kind == SymbolKind::Function
+    }
+
+    pub fn is_line_table(&self) -> bool {
+        self.name.starts_with(assertions::TABLE.as_bytes())
     }
 
     /// Which of [`USED_LISTS`] it is. Each shard gets its own.
@@ -237,13 +242,19 @@ fn read<'a>(
     {
         return Err(Uncut::unusual(inventory.text_of(entity)));
     }
+    let body = header.value.clone().filter(|_| header.kind == SymbolKind::Function);
+    let mut pointers = body.map(|body| Pointers::new(&text[body]));
+    let mut only_loads = |used: u32, at: usize| {
+        may_be_constant(&inventory.symbols[used as usize].1)
+            && pointers.as_mut().is_some_and(|pointers| pointers.only_loads(&text[..at]))
+    };
     let uses = inventory.holes(entity).iter().filter_map(|hole| {
         let (Filling::Symbol(used), place) = (hole.filling, hole.place()) else { return None };
         let kind = match text.get(place.end) {
             _ if used as Id == id && place == header.name => return None,
             Some(b'(') => Use::Call,
             _ if text[..place.start].ends_with(b"blockaddress(") => Use::BlockAddress,
-            _ if header.kind == SymbolKind::Function && is_load(&text[..place.start]) => Use::Load,
+            _ if only_loads(used, place.start) => Use::Load,
             _ => Use::Address,
         };
         Some((used as Id, kind))
@@ -265,23 +276,18 @@ fn read<'a>(
         call_sites: 0,
         is_address_taken: false,
         is_in_metadata: false,
-        is_never_written: header.kind == SymbolKind::Variable
-            && header.linkage.is_local()
-            && header.section.is_none()
-            && header.comdat.is_none(),
+        is_never_written: may_be_constant(header),
         is_fixed: is_in_named_section,
         is_ordered: is_in_named_section || header.linkage == Linkage::Appending,
         is_listed: [false; 2],
     })
 }
 
-/// Whether the instruction that `before` ends in is a plain load.
-fn is_load(before: &[u8]) -> bool {
-    // No load of a global has more before its address, and a long line is not searched to its start.
-    let near = &before[before.len().saturating_sub(256)..];
-    let Some(start) = memchr::memrchr(b'\n', near) else { return false };
-    let mut words = near[start..].split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-    words.nth(2) == Some(b"load") && words.all(|word| word != b"volatile")
+fn may_be_constant(header: &Header) -> bool {
+    header.kind == SymbolKind::Variable
+        && header.linkage.is_local()
+        && header.section.is_none()
+        && header.comdat.is_none()
 }
 
 /// LLVM runs a static initialiser at compile time if it sees the list of constructors, the
