@@ -1,7 +1,7 @@
 //! Edits to randomly chosen functions of a source file.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use phid_harness::elf::Elf;
@@ -14,22 +14,26 @@ use crate::corpus::projects::Project;
 const VARIABLE: &str = "benchmark_edit";
 
 pub struct Edits {
+    project: &'static Project,
+    file: &'static str,
     pub original: String,
     /// The end of each line that opens a function, in random order.
     places: Vec<usize>,
 }
 
 impl Edits {
-    /// Of the project's first source file. Only functions that the front end emits are candidates.
-    pub fn new(project: &Project, seed: u64) -> Result<Self> {
-        let (package, file) = (project.source()?, project.sources[0]);
-        let flags = [FRONT_END_ONLY, project.flags, &["-gline-tables-only", file, "-o", "-"]];
+    /// Of the file that the project's [edit](Project::edit) names. Only functions that the front
+    /// end emits are candidates.
+    pub fn new(project: &'static Project, seed: u64) -> Result<Self> {
+        let file = project.edit.as_ref().context("the project has no edit")?.file;
+        let (package, source) = (project.source()?, project.sources[0]);
+        let flags = [FRONT_END_ONLY, project.flags, &["-gline-tables-only", source, "-o", "-"]];
         let module = process::output(&Llvm::NEWEST.tool("clang", flags.concat()).dir(&package))?;
         let module = String::from_utf8_lossy(&module);
 
-        let is_the_file = format!(" = !DIFile(filename: \"{file}\"");
-        let files: Vec<_> =
-            module.lines().filter_map(|line| Some(line.split_once(&is_the_file)?.0)).collect();
+        let files = module.lines().filter_map(|line| line.split_once(" = !DIFile(filename: \""));
+        let is_the_file = |rest: &str| rest.split('"').next().is_some_and(|it| it.ends_with(file));
+        let files: Vec<_> = files.filter(|(_, rest)| is_the_file(rest)).map(|it| it.0).collect();
         let functions = module.lines().filter(|line| line.contains("distinct !DISubprogram("));
         let functions =
             functions.filter(|line| field(line, "file").is_some_and(|f| files.contains(&f)));
@@ -43,7 +47,17 @@ impl Edits {
         places.sort_unstable();
         places.dedup();
         fastrand::Rng::with_seed(seed).shuffle(&mut places);
-        Ok(Self { original, places })
+        Ok(Self { project, file, original, places })
+    }
+
+    /// Gives the file this text in a copy of the project within `folder`, and returns the copy.
+    pub fn apply(&self, text: &str, folder: &Path) -> Result<PathBuf> {
+        let copy = folder.join(self.project.name);
+        if !copy.exists() {
+            duct::cmd!("cp", "-R", self.project.source()?, &copy).run()?;
+        }
+        fs::write(copy.join(self.file), text)?;
+        Ok(copy)
     }
 
     /// The file with a statement at the start of one function.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use duct::Expression;
 use phid_harness::daemon::Daemon;
 use phid_harness::farm::{Farm, free_address};
@@ -18,25 +18,25 @@ use super::heading;
 use super::race::median;
 use crate::builds::launcher::Launcher;
 use crate::builds::recipes;
+use crate::builds::unit::Unit;
 use crate::corpus::modules::Variant;
-use crate::corpus::projects::SQLITE;
+use crate::corpus::projects::{MINIAUDIO, Project, SQLITE};
 
 const RUNS: usize = 5;
 const LATENCY: Duration = Duration::from_millis(20);
 
-pub fn run(binary: &Path) -> Result<()> {
-    let (farm, edits) = (Farm::casd()?, Edits::new(&SQLITE, 0)?);
-    let machine =
-        |url: &str, more: &str| Daemon::configured(binary, &format!("farm = '{url}'\n{more}"));
-    let alone = Daemon::start(binary)?;
-    let clang = compile(&alone, false, &edits.original)?.0;
-    let object = compile(&alone, true, &edits.original)?.1;
-    compile(&machine(&farm.url(), "")?, true, &edits.original)?;
+/// What a second machine compiles: its name, the farm's address, and whether it is edited.
+type Row = (&'static str, String, bool);
 
-    println!(
-        "\nA new daemon and folder for each of {RUNS} runs; medians. clang takes {clang:.2} s."
-    );
-    heading("A farm", "`sqlite3.c` on a second machine | phid | clang / phid | Calls | Received");
+#[derive(Clone, Copy, PartialEq)]
+enum Spelling {
+    /// Differs between machines, so that only shards can hit.
+    Absolute,
+    Relative,
+}
+
+pub fn run(binary: &Path) -> Result<()> {
+    let farm = Farm::casd()?;
     let far = Proxy::far_from(farm.address, LATENCY)?;
     let rows = [
         ("unchanged", farm.url(), false),
@@ -44,20 +44,54 @@ pub fn run(binary: &Path) -> Result<()> {
         ("unchanged, 20 ms away", far.url(), false),
         ("a function edited, 20 ms away", far.url(), true),
     ];
-    for (work, url, is_edited) in rows {
+    second_machine(binary, &farm, &SQLITE, Spelling::Absolute, &rows)?;
+    // Its assertions would put an absolute path in most shards.
+    second_machine(binary, &farm, &MINIAUDIO, Spelling::Relative, &rows[..2])?;
+    function_results(binary, &farm)?;
+    dead_farms(binary, &farm)
+}
+
+fn second_machine(
+    binary: &Path,
+    farm: &Farm,
+    project: &'static Project,
+    spelling: Spelling,
+    rows: &[Row],
+) -> Result<()> {
+    let edits = Edits::new(project, 0)?;
+    let machine = |settings: &str| Daemon::configured(binary, settings).map(Launcher::Phid);
+    // Returns the seconds, the object, and whether an edit shows in it.
+    let compile = |launcher: &Launcher, text: &str| -> Result<_> {
+        let folder = tempfile::tempdir()?;
+        let mut unit = Unit::first(project, edits.apply(text, folder.path())?);
+        if spelling == Spelling::Absolute {
+            unit.source = unit.folder.join(&unit.source);
+        }
+        let object = folder.path().join("out.o");
+        let time = unit.compile(launcher, &object)?.wall.as_secs_f64();
+        Ok((time, fs::read(&object)?, edits::is_in(&object)?))
+    };
+    let clang = compile(&Launcher::None, &edits.original)?.0;
+    let object = compile(&machine("")?, &edits.original)?.1;
+    compile(&machine(&format!("farm = '{}'", farm.url()))?, &edits.original)?;
+
+    println!(
+        "\nA new daemon and folder for each of {RUNS} runs; medians. clang takes {clang:.2} s."
+    );
+    let columns = "on a second machine | phid | clang / phid | Calls | Received";
+    heading("A farm", &format!("{} {columns}", project.name));
+    for &(work, ref url, is_edited) in rows {
         let (mut times, mut counts) = (Vec::new(), Value::Null);
         for number in 0.. {
-            let second = machine(&url, "farm_read_only = true")?;
-            let source =
+            let second = machine(&format!("farm = '{url}'\nfarm_read_only = true"))?;
+            let text =
                 if is_edited { edits.edited(number, false)? } else { edits.original.clone() };
-            let (time, made) = compile(&second, true, &source)?;
+            let (time, made, shows_edit) = compile(&second, &text)?;
             ensure!(is_edited || made == object, "the object differs from a local build's");
-            if !is_edited || edits::is_in(&second.scratch("sqlite3.o"))? {
-                times.push(time);
-            }
+            times.extend((shows_edit == is_edited).then_some(time));
             if times.len() == RUNS {
-                counts =
-                    serde_json::from_slice(&process::output(&second.phid(["stats", "--json"]))?)?;
+                let stats = second.daemon().context("it is phid")?.phid(["stats", "--json"]);
+                counts = serde_json::from_slice(&process::output(&stats)?)?;
                 break;
             }
         }
@@ -69,15 +103,17 @@ pub fn run(binary: &Path) -> Result<()> {
             counts["calls"]
         );
     }
+    Ok(())
+}
 
+fn function_results(binary: &Path, farm: &Farm) -> Result<()> {
     heading("Function results", "`phid opt` on SQLite, empty local cache | Time");
     let module = &Variant::ssa(&SQLITE).modules()?[0];
-    machine(&farm.url(), "")?.optimize(module)?;
-    for (work, settings) in
-        [("no farm", String::new()), ("from the farm", format!("farm = '{}'", farm.url()))]
-    {
+    let with_farm = format!("farm = '{}'", farm.url());
+    Daemon::configured(binary, &with_farm)?.optimize(module)?;
+    for (work, settings) in [("no farm", ""), ("from the farm", &with_farm)] {
         let optimize = |_| {
-            let daemon = Daemon::configured(binary, &settings)?;
+            let daemon = Daemon::configured(binary, settings)?;
             time(&daemon.phid([
                 "opt".as_ref(),
                 module.as_os_str(),
@@ -90,7 +126,7 @@ pub fn run(binary: &Path) -> Result<()> {
             1e3 * median((0..RUNS).map(optimize).collect::<Result<_>>()?)
         );
     }
-    dead_farms(binary, &farm)
+    Ok(())
 }
 
 fn dead_farms(binary: &Path, farm: &Farm) -> Result<()> {
@@ -115,16 +151,6 @@ fn dead_farms(binary: &Path, farm: &Farm) -> Result<()> {
         println!("| {work} | {time:.2} s | {:+.1}% |", 100.0 * (time / medians[0] - 1.0));
     }
     Ok(())
-}
-
-/// In the daemon's own folder. Returns the seconds and the object.
-fn compile(daemon: &Daemon, through_phid: bool, source: &str) -> Result<(f64, Vec<u8>)> {
-    let file = daemon.scratch("sqlite3.c");
-    fs::write(&file, source)?;
-    let words =
-        [&Llvm::NEWEST.program("clang"), "-O2", "-c", &file.to_string_lossy()].map(String::from);
-    let command = if through_phid { daemon.phid(words) } else { duct::cmd(&words[0], &words[1..]) };
-    Ok((time(&command.dir(daemon.scratch("")))?, fs::read(daemon.scratch("sqlite3.o"))?))
 }
 
 fn time(command: &Expression) -> Result<f64> {

@@ -1,7 +1,6 @@
 //! The launcher beside plain clang, ccache and sccache.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -15,7 +14,8 @@ use super::heading;
 use super::race::median;
 use crate::builds::launcher::{Launcher, Times};
 use crate::builds::recipes::{self, Build, Recipe};
-use crate::corpus::projects::{LUA, Language, Project, ROCKSDB, SQLITE};
+use crate::builds::unit::Unit;
+use crate::corpus::projects::{HARFBUZZ, LIBWEBP, LUA, MINIAUDIO, Project, ROCKSDB, SQLITE};
 use crate::tools;
 
 /// Hits take milliseconds, so many are timed.
@@ -53,9 +53,19 @@ enum Row {
     Empty,
     /// RocksDB's version_set.cc, a function edited
     CxxEdit,
-    /// A small file and a header-heavy one, unchanged
+    /// miniaudio, a library in one header: a function edited in place
+    HeaderEdit,
+    /// The same with -g
+    HeaderDebugEdit,
+    /// miniaudio, a line inserted
+    HeaderNewLine,
+    /// miniaudio, empty cache
+    HeaderEmpty,
+    /// HarfBuzz's unity build, a function edited: a quarter of the edits, and no peers
+    UnityEdit,
+    /// A small file, a header-heavy one and one of libwebp, unchanged
     Unchanged,
-    /// Lua and zstd from an empty cache, with -j2
+    /// Lua, zstd and libwebp from an empty cache, with -j2
     Projects,
     /// The instructions run and the code of SQLite, Lua and zstd
     Programs,
@@ -78,11 +88,11 @@ struct Bench<'a> {
     builds: HashMap<(&'static str, Tool), Build>,
 }
 
-/// One file to compile.
-struct Unit<'a> {
-    project: &'static Project,
-    source: PathBuf,
-    flags: &'a [&'a str],
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    InPlace,
+    WithDebugInfo,
+    NewLine,
 }
 
 pub fn run(options: &Options, binary: &Path) -> Result<()> {
@@ -97,16 +107,17 @@ pub fn run(options: &Options, binary: &Path) -> Result<()> {
     }
     for row in rows {
         match row {
-            Row::Edit => {
-                bench.edits("`sqlite3.c`, a function edited in place", &SQLITE, &[], false)
-            }
-            Row::DebugEdit => {
-                bench.edits("`sqlite3.c`, the same with `-g`", &SQLITE, &["-g"], false)
-            }
-            Row::NewLine => bench.edits("`sqlite3.c`, a line inserted", &SQLITE, &[], true),
-            Row::Empty => bench.empty(),
-            Row::CxxEdit => {
-                bench.edits("`version_set.cc`, a function edited", &ROCKSDB, &[], false)
+            Row::Edit => bench.edits(&SQLITE, Change::InPlace),
+            Row::DebugEdit => bench.edits(&SQLITE, Change::WithDebugInfo),
+            Row::NewLine => bench.edits(&SQLITE, Change::NewLine),
+            Row::Empty => bench.empty(&SQLITE),
+            Row::CxxEdit => bench.edits(&ROCKSDB, Change::InPlace),
+            Row::HeaderEdit => bench.edits(&MINIAUDIO, Change::InPlace),
+            Row::HeaderDebugEdit => bench.edits(&MINIAUDIO, Change::WithDebugInfo),
+            Row::HeaderNewLine => bench.edits(&MINIAUDIO, Change::NewLine),
+            Row::HeaderEmpty => bench.empty(&MINIAUDIO),
+            Row::UnityEdit => {
+                bench.some_edits(&HARFBUZZ, Change::InPlace, options.edits.div_ceil(4), &all[..2])
             }
             Row::Unchanged => bench.unchanged(),
             Row::Projects => bench.projects(),
@@ -135,19 +146,26 @@ impl Bench<'_> {
         Ok(())
     }
 
-    fn edits(
+    fn edits(&self, project: &'static Project, change: Change) -> Result<()> {
+        self.some_edits(project, change, self.options.edits, self.tools)
+    }
+
+    fn some_edits(
         &self,
-        work: &str,
         project: &'static Project,
-        flags: &[&str],
-        moves: bool,
+        change: Change,
+        count: u16,
+        tools: &[Tool],
     ) -> Result<()> {
+        let (work, flags, moves) = match change {
+            Change::InPlace => ("a function edited in place", &[][..], false),
+            Change::WithDebugInfo => ("the same with `-g`", &["-g"][..], false),
+            Change::NewLine => ("a line inserted", &[][..], true),
+        };
         let edits = Edits::new(project, self.options.seed)?;
-        let name = Path::new(project.sources[0]).file_name().context("it is a file")?;
-        let unit = Unit { project, source: self.scratch.path().join(name), flags };
         let compile = |launcher: &Launcher, text: &str| {
-            fs::write(&unit.source, text)?;
-            self.compile(launcher, &unit)
+            let copy = edits.apply(text, self.scratch.path())?;
+            Unit { flags, ..Unit::first(project, copy) }.compile(launcher, &self.object())
         };
 
         let phid = self.start(Tool::Phid)?;
@@ -163,28 +181,30 @@ impl Bench<'_> {
                 missed.push(shards.compiled as f64);
                 all = shards.all;
             }
-            if numbers.len() == usize::from(self.options.edits) {
+            if numbers.len() == usize::from(count) {
                 break;
             }
         }
         let slowest = ours.iter().map(wall).fold(0.0, f64::max);
         let mut times = vec![ours];
-        for &tool in &self.tools[1..] {
+        for &tool in &tools[1..] {
             // An edit misses whatever a peer's cache holds, so that is not filled first.
             let launcher = self.start(tool)?;
             let first = numbers.iter().take(self.options.whole_runs.into());
             let each = first.map(|&number| compile(&launcher, &edits.edited(number, moves)?));
             times.push(each.collect::<Result<_>>()?);
         }
-        let note = format!("{} of {all} shards miss; slowest {}", median(missed), show(slowest));
-        print_row(work, &times, wall, &note);
+        times.resize(self.tools.len(), Vec::new());
+        let (missed, slowest) = (median(missed), show(slowest));
+        let note = format!("{missed} of {all} shards miss; slowest of {count} {slowest}");
+        print_row(&format!("`{}`, {work}", file_name(project.sources[0])), &times, wall, &note);
         Ok(())
     }
 
-    fn empty(&self) -> Result<()> {
-        let unit = Unit { project: &SQLITE, source: SQLITE.sources[0].into(), flags: &[] };
-        let times = self.with_empty_caches(|_, launcher| self.compile(launcher, &unit))?;
-        print_both("`sqlite3.c`, empty cache", &times);
+    fn empty(&self, project: &Project) -> Result<()> {
+        let unit = Unit::first(project, project.source()?);
+        let times = self.with_empty_caches(|_, launcher| unit.compile(launcher, &self.object()))?;
+        print_both(&format!("`{}`, empty cache", file_name(project.sources[0])), &times);
         Ok(())
     }
 
@@ -192,9 +212,10 @@ impl Bench<'_> {
         let files = [
             ("small", &LUA, "lua-5.4.9/lzio.c"),
             ("header-heavy", &ROCKSDB, "rocksdb/db/memtable.cc"),
+            ("libwebp", &LIBWEBP, "vendor/src/enc/vp8l_enc.c"),
         ];
         for (kind, project, file) in files {
-            let unit = Unit { project, source: file.into(), flags: &[] };
+            let unit = Unit { source: file.into(), ..Unit::first(project, project.source()?) };
             let launchers = self.tools.iter().map(|&tool| self.start(tool));
             let launchers = launchers.collect::<Result<Vec<_>>>()?;
             let mut times = vec![Vec::new(); launchers.len()];
@@ -203,21 +224,20 @@ impl Bench<'_> {
                 for (launcher, times) in launchers.iter().zip(&mut times) {
                     let is_plain = matches!(launcher, Launcher::None);
                     if !is_plain || (1..=self.options.whole_runs.into()).contains(&round) {
-                        let time = self.compile(launcher, &unit)?;
+                        let time = unit.compile(launcher, &self.object())?;
                         times.extend((round > 0).then_some(time));
                     }
                 }
             }
             let why = launchers[0].daemon().context("it is phid")?.why(&self.object())?;
             ensure!(why.contains("hit: "), "{why}");
-            let name = file.rsplit('/').next().unwrap_or(file);
-            print_row(&format!("`{name}` ({kind}), unchanged"), &times, wall, "");
+            print_row(&format!("`{}` ({kind}), unchanged", file_name(file)), &times, wall, "");
         }
         Ok(())
     }
 
     fn projects(&mut self) -> Result<()> {
-        for recipe in [&recipes::LUA, &recipes::ZSTD] {
+        for recipe in [&recipes::LUA, &recipes::ZSTD, &recipes::LIBWEBP] {
             let mut builds = HashMap::new();
             let times = self.with_empty_caches(|tool, launcher| {
                 let (build, times) = recipe.build(launcher, Llvm::NEWEST)?;
@@ -274,22 +294,13 @@ impl Bench<'_> {
         }
     }
 
-    fn compile(&self, launcher: &Launcher, unit: &Unit) -> Result<Times> {
-        let compiler = if unit.project.language == Language::C { "clang" } else { "clang++" };
-        let mut words: Vec<_> = launcher.prefix().into_iter().collect();
-        words.push(Llvm::NEWEST.program(compiler));
-        let flags = [&["-O2", "-w", "-c"], unit.project.flags, unit.flags].concat();
-        words.extend(flags.into_iter().map(String::from));
-        words.extend([unit.source.display().to_string(), "-o".to_owned()]);
-        words.push(self.object().display().to_string());
-        // Freeing the last object's blocks is no part of anybody's work.
-        let _ = fs::remove_file(self.object());
-        launcher.time(duct::cmd(&words[0], &words[1..]).dir(unit.project.source()?))
-    }
-
     fn object(&self) -> PathBuf {
         self.scratch.path().join("out.o")
     }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 fn wall(times: &Times) -> f64 {
@@ -301,17 +312,15 @@ fn print_both(work: &str, times: &[Vec<Times>]) {
     print_row(work, times, |times| times.processor.as_secs_f64(), "CPU time");
 }
 
-/// `times` has phid's first.
+/// `times` has phid's first, and none for a tool that was left out.
 fn print_row(work: &str, times: &[Vec<Times>], seconds: fn(&Times) -> f64, note: &str) {
-    let medians: Vec<_> =
-        times.iter().map(|times| median(times.iter().map(seconds).collect())).collect();
-    let others =
-        medians[1..].iter().map(|&time| format!("{} ({:.2}x)", show(time), time / medians[0]));
-    println!(
-        "| {work} | {} | {} | {note} |",
-        show(medians[0]),
-        others.collect::<Vec<_>>().join(" | ")
-    );
+    let median = |times: &[Times]| median(times.iter().map(seconds).collect());
+    let ours = median(&times[0]);
+    let others = times[1..].iter().map(|times| match times.is_empty() {
+        true => "not timed".to_owned(),
+        false => format!("{} ({:.2}x)", show(median(times)), median(times) / ours),
+    });
+    println!("| {work} | {} | {} | {note} |", show(ours), others.collect::<Vec<_>>().join(" | "));
 }
 
 fn show(seconds: f64) -> String {

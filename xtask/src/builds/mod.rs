@@ -2,6 +2,7 @@
 
 pub mod launcher;
 pub mod recipes;
+pub mod unit;
 
 use std::path::{Path, PathBuf};
 

@@ -85,6 +85,28 @@ pub const SQLITE: Recipe = Recipe {
     shard_size: None,
 };
 
+/// For benchmarks alone: it has no workload.
+pub const LIBWEBP: Recipe = Recipe {
+    name: "libwebp",
+    project: Some(&projects::LIBWEBP),
+    prepare: |build, launcher| {
+        let (Project { sources, flags, .. }, package) = (projects::LIBWEBP, build.source()?);
+        symlink(package.join("vendor"), build.folder().join("vendor"))?;
+        let mut arguments = vec![
+            JOBS.to_owned(),
+            format!("CC={}", build.cc(launcher)),
+            format!("CFLAGS=-O2 {}", flags.join(" ")),
+            format!("VPATH={}", sources.join(":")),
+        ];
+        let files = projects::LIBWEBP.source_files(&package)?;
+        let stems = files.iter().filter_map(|file| file.file_stem());
+        arguments.extend(stems.map(|stem| format!("{}.o", stem.display())));
+        Ok(cmd("make", arguments))
+    },
+    tests: &[],
+    shard_size: None,
+};
+
 pub const SNAPPY: Recipe = Recipe {
     name: "snappy",
     project: Some(&projects::ROCKSDB),

@@ -166,7 +166,7 @@ impl Project {
         })
     }
 
-    fn source_files(&self, package: &Path) -> Result<Vec<PathBuf>> {
+    pub fn source_files(&self, package: &Path) -> Result<Vec<PathBuf>> {
         let mut sources = Vec::new();
         for path in self.sources.iter().map(|source| package.join(source)) {
             sources.extend(if path.is_dir() { files(&path, "c")? } else { vec![path] });
