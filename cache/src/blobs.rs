@@ -45,10 +45,13 @@ impl Blobs {
         fs::read(self.path(id)).unwrap_or_default()
     }
 
-    pub fn write(&self, id: Id, record: &[u8]) -> io::Result<()> {
+    /// Shares the file of `former`, if that has the record already.
+    pub fn write(&self, id: Id, record: &[u8], former: Option<&Self>) -> io::Result<()> {
         fs::create_dir_all(&self.dir)?;
         self.remove(id);
-        fs::write(self.path(id), record)?;
+        if former.is_none_or(|former| fs::hard_link(former.path(id), self.path(id)).is_err()) {
+            fs::write(self.path(id), record)?;
+        }
         self.bytes.fetch_add(room(&self.path(id).metadata()?), Relaxed);
         Ok(())
     }

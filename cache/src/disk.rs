@@ -226,7 +226,7 @@ impl DiskWriter<'_> {
             {
                 continue;
             }
-            if let Err(error) = self.append(*id, &record::encode(*id, value)) {
+            if let Err(error) = self.append(*id, &record::encode(*id, value), None) {
                 // A full disk would fail each of the others as well.
                 return warn!("cannot write to {}: {error}", self.disk.dir.display());
             }
@@ -264,7 +264,7 @@ impl DiskWriter<'_> {
             let scanned = old.retain(|id, record| {
                 let superseded = self.disk.holder(id).is_some_and(|g| g.number > old.number);
                 if copied.is_ok() && !superseded && record::decode(id, record).is_some() {
-                    copied = self.append(id, record);
+                    copied = self.append(id, record, Some(&old));
                     if copied.is_ok() && self.needs_measuring() {
                         copied = self.flush_head();
                     }
@@ -306,14 +306,16 @@ impl DiskWriter<'_> {
         verified
     }
 
-    fn append(&mut self, id: Id, record: &[u8]) -> io::Result<()> {
+    fn append(&mut self, id: Id, record: &[u8], former: Option<&Generation>) -> io::Result<()> {
         let bytes = record.len() as u64 + RECORD_OVERHEAD;
         if bytes > self.disk.share() / 2 {
             return Ok(());
         }
         let generation = self.open_head()?;
         self.head.unmeasured_bytes += bytes;
-        generation.insert(id, record).inspect_err(|error| self.disk.set_aside(&generation, error))
+        generation
+            .insert(id, record, former)
+            .inspect_err(|error| self.disk.set_aside(&generation, error))
     }
 
     fn needs_measuring(&self) -> bool {

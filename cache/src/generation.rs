@@ -81,10 +81,11 @@ impl Generation {
         Ok(value.map(|value| self.record(id, &value)))
     }
 
-    pub fn insert(&self, id: Id, record: &[u8]) -> io::Result<()> {
+    /// `former` is the generation that the record was read from, if it is only being moved.
+    pub fn insert(&self, id: Id, record: &[u8], former: Option<&Self>) -> io::Result<()> {
         let mut value = record;
         if record.len() >= BLOB_FROM {
-            self.blobs.write(id, mem::take(&mut value))?;
+            self.blobs.write(id, mem::take(&mut value), former.map(|former| &former.blobs))?;
         } else if self.may_hold(id) {
             // The value that this one replaces may have had a file.
             self.blobs.remove(id);

@@ -40,6 +40,7 @@ impl Input {
             // Whoever shares standard input expects it to have been read.
             file.seek(SeekFrom::End(0))?
         } else {
+            widen_pipe(&file);
             let source = mem::replace(&mut file, memory_file()?);
             io::copy(&mut source.take(MAX_MODULE_BYTES + 1), &mut file)?
         };
@@ -60,4 +61,10 @@ impl Input {
 /// An empty file with no name, on no disk.
 pub fn memory_file() -> io::Result<File> {
     Ok(memfd_create("phid", MemfdFlags::CLOEXEC)?.into())
+}
+
+/// A pipe's 64 KiB make its two ends take turns. Any other file is left as it is.
+pub fn widen_pipe(file: &File) {
+    // The most that Linux allows by default.
+    let _ = rustix::pipe::fcntl_setpipe_size(file, 1 << 20);
 }

@@ -12,7 +12,7 @@ use std::{mem, ptr};
 
 use rustix::fs::{Access, AtFlags, CWD, FallocateFlags, Mode, OFlags};
 
-use crate::input::memory_file;
+use crate::input::{memory_file, widen_pipe};
 use crate::{Error, Location};
 
 /// Writes `contents` as `phid opt` writes a module.
@@ -107,7 +107,7 @@ impl Output {
     pub fn commit(&self, mut draft: File) -> io::Result<()> {
         match self {
             Self::Regular(target) => target.commit(draft),
-            _ => io::copy(&mut draft, &mut self.open_in_place()?).map(drop),
+            _ => io::copy(&mut draft, &mut self.open_in_place().inspect(widen_pipe)?).map(drop),
         }
     }
 

@@ -18,6 +18,12 @@ pub fn printable(bytes: &[u8]) -> String {
         bytes.iter().for_each(|byte| _ = write!(text, "\\{byte:02X}"));
     };
     for chunk in bytes.utf8_chunks() {
+        // Nearly all text is plain, and a test without an early exit runs on vectors.
+        if chunk.valid().bytes().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~')) {
+            text.push_str(chunk.valid());
+            escape(&mut text, chunk.invalid());
+            continue;
+        }
         for character in chunk.valid().chars() {
             let sets_direction =
                 matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

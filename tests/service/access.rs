@@ -178,7 +178,8 @@ fn silent_connections_keep_nobody_out_and_are_closed() {
     // More than may be open without credentials.
     let silent: Vec<_> = (0..520).map(connect).collect();
     shared.remote_with(TOKEN, "opt in.ll").succeeds();
-    assert!(shared.metrics()["phid_connections"] <= 513.0);
+    // 512 of them, the one that asks, and perhaps the client, which has only just left.
+    assert!(shared.metrics()["phid_connections"] <= 514.0);
     for mut connection in silent {
         connection.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         assert_eq!(connection.read_to_end(&mut Vec::new()).unwrap(), 0);

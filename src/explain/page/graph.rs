@@ -1,6 +1,7 @@
 //! Draws control-flow graphs and dominator trees as SVG.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use dugong::Point;
 use maud::{Markup, html};
@@ -132,7 +133,7 @@ fn node(
     at: Point,
     (width, height): (f64, f64),
 ) -> Markup {
-    let place = format!("translate({:.0} {:.0})", at.x, at.y);
+    let place = format!("translate({})", Pixel(at));
     html! {
         g.(side.change)[block.is_alone] data-block=(block.name) transform=(place) {
             rect.box width=(width) height=(height) rx="5" {}
@@ -153,20 +154,33 @@ fn node(
 /// children would cross the block's neighbours.
 fn elbow(route: &[Point], [from, to]: [Point; 2]) -> String {
     let between = route.get(1).map_or(from.y, |point| point.y);
-    format!("M{:.0} {:.0}V{between:.0}H{:.0}V{:.0}", from.x, from.y, to.x, to.y)
+    format!("M{}V{}H{}V{}", Pixel(from), whole(between), whole(to.x), whole(to.y))
 }
 
 /// Rounds each corner, from the middle of one segment to the middle of the next.
 fn curve(route: &[Point]) -> String {
     let [first, .., last] = route else { return String::new() };
-    let mut path = format!("M{:.0} {:.0}", first.x, first.y);
+    let mut path = format!("M{}", Pixel(*first));
     for (index, pair) in route.windows(2).enumerate() {
         let (corner, next) = (pair[0], pair[1]);
-        let (x, y) = (corner.x.midpoint(next.x), corner.y.midpoint(next.y));
+        let middle = Pixel(Point { x: corner.x.midpoint(next.x), y: corner.y.midpoint(next.y) });
         path += &match index {
-            0 => format!("L{x:.0} {y:.0}"),
-            _ => format!("Q{:.0} {:.0} {x:.0} {y:.0}", corner.x, corner.y),
+            0 => format!("L{middle}"),
+            _ => format!("Q{} {middle}", Pixel(corner)),
         };
     }
-    path + &format!("L{:.0} {:.0}", last.x, last.y)
+    path + &format!("L{}", Pixel(*last))
+}
+
+struct Pixel(Point);
+
+impl fmt::Display for Pixel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", whole(self.0.x), whole(self.0.y))
+    }
+}
+
+/// `{:.0}` took a tenth of the time for a whole page.
+fn whole(coordinate: f64) -> i64 {
+    coordinate.round_ties_even() as i64
 }

@@ -49,12 +49,16 @@ pub fn run(binary: &Path) -> Result<()> {
         let (entries, bytes) = fill(&cache, layer, length, CAP / 16 * 13)?;
         let copy = time(&cmd!("cp", "-a", &cache, &saved))?;
 
-        // Each start finds the files as they were, since opening a database changes it.
+        // Each start finds the databases as they were, since opening one changes it.
         let after_start = |work: &Expression| {
             let once = |_| {
                 stop()?;
-                fs::remove_dir_all(&cache)?;
-                cmd!("cp", "-a", &saved, &cache).run()?;
+                for generation in fs::read_dir(saved.join("generations"))? {
+                    let database = generation?.path().join("sled");
+                    let in_use = cache.join(database.strip_prefix(&saved)?);
+                    fs::remove_dir_all(&in_use)?;
+                    cmd!("cp", "-a", database, in_use).run()?;
+                }
                 cmd!("sync").run()?;
                 time(work)
             };
