@@ -77,7 +77,7 @@ impl<'a> Emitter<'a> {
             Encoding::Literal(_) => {}
             Encoding::Fixed(width) => self.fixed(field, width),
             Encoding::Variable(width) => self.variable(field, width),
-            Encoding::Char6 => self.fixed(char6(field).expect("it fits") as u64, 6),
+            Encoding::Char6 => self.fixed(char6(field).expect("it fits").into(), 6),
         }
     }
 
@@ -126,6 +126,15 @@ fn fits(abbreviation: &Abbreviation, code: u32, fields: &[u64]) -> bool {
         })
 }
 
-fn char6(field: u64) -> Option<usize> {
-    memchr::memchr(field.try_into().ok()?, CHAR6)
+#[inline]
+fn char6(field: u64) -> Option<u8> {
+    const CODES: [u8; 128] = {
+        let (mut codes, mut code) = ([u8::MAX; 128], 0);
+        while code < CHAR6.len() {
+            codes[CHAR6[code] as usize] = code as u8;
+            code += 1;
+        }
+        codes
+    };
+    CODES.get(field as usize).copied().filter(|&code| code != u8::MAX)
 }

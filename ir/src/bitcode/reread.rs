@@ -50,6 +50,8 @@ impl Bitcode<'_> {
             last_type: 0,
         };
         reader.code.fields.reserve(old.code.fields.len());
+        reader.code.values.reserve(old.code.values.len());
+        reader.code.blocks.reserve(old.code.blocks.len());
         for &value in &old.code.values[..old.first_result] {
             reader.add_value(value);
         }

@@ -245,22 +245,25 @@ impl<'a> Bits<'a> {
         // A copy, so that the position stays in a register.
         let mut bits = *self;
         let (code, tail) = match abbreviation {
-            None => (bits.variable(6), Tail::Array(Encoding::Variable(6))),
+            None => (bits.variable6(), Tail::Array(Encoding::Variable(6))),
             Some(abbreviation) => {
                 let code = bits.field(abbreviation.code);
-                fields.extend(abbreviation.fields.iter().map(|&encoding| bits.field(encoding)));
+                for &encoding in &abbreviation.fields {
+                    fields.push(bits.field(encoding));
+                }
                 (code, abbreviation.tail)
             }
         };
-        let length = if matches!(tail, Tail::None) { 0 } else { bits.variable(6) };
+        let length = if matches!(tail, Tail::None) { 0 } else { bits.variable6() };
         require(length <= end.saturating_sub(bits.at) as u64)?;
         match tail {
             Tail::None => {}
-            Tail::Array(Encoding::Variable(6)) => {
-                fields.extend((0..length as usize).map(|_| bits.variable(6)));
-            }
             Tail::Array(encoding) => {
-                fields.extend((0..length as usize).map(|_| bits.field(encoding)));
+                let head = fields.len();
+                fields.resize(head + length as usize, 0);
+                for field in &mut fields[head..] {
+                    *field = bits.field(encoding);
+                }
             }
             Tail::Blob => {
                 bits.align();
@@ -279,18 +282,25 @@ impl<'a> Bits<'a> {
         match encoding {
             Encoding::Literal(value) => value,
             Encoding::Fixed(width) => self.fixed(width),
+            Encoding::Variable(6) => self.variable6(),
             Encoding::Variable(width) => self.variable(width),
             Encoding::Char6 => CHAR6[self.fixed(6) as usize].into(),
         }
     }
 
+    /// At least the next 57 bits.
     #[inline(always)]
-    fn fixed(&mut self, width: u32) -> u64 {
+    fn window(&self) -> u64 {
         let word = match self.file.get(self.at / 8..self.at / 8 + 8) {
             Some(bytes) => u64::from_le_bytes(bytes.try_into().expect("that is its length")),
             None => last_word(self.file, self.at / 8),
         };
-        let value = word >> (self.at % 8) & ((1 << width) - 1);
+        word >> (self.at % 8)
+    }
+
+    #[inline(always)]
+    fn fixed(&mut self, width: u32) -> u64 {
+        let value = self.window() & ((1 << width) - 1);
         self.at += width as usize;
         value
     }
@@ -309,6 +319,20 @@ impl<'a> Bits<'a> {
             shift += width - 1;
         }
         value
+    }
+
+    /// [`Self::variable`] for the commonest width, without a branch on each chunk.
+    #[inline(always)]
+    fn variable6(&mut self) -> u64 {
+        let window = self.window();
+        let ends = !window & 0o4040_4040;
+        if ends == 0 {
+            return self.variable(6);
+        }
+        let length = ends.trailing_zeros() + 1;
+        self.at += length as usize;
+        let chunks = window & ((1 << length) - 1);
+        (0..4).map(|chunk| (chunks >> (6 * chunk) & 31) << (5 * chunk)).sum()
     }
 
     fn align(&mut self) {

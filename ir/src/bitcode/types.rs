@@ -141,7 +141,9 @@ impl Types {
     /// LLVM lists the type of every value, so those of results are all there to be found.
     #[inline]
     pub fn spelled(&self, spelling: &[u8]) -> Result<u32> {
-        self.by_spelling.get(spelling).copied().ok_or(Unsupported("a type that is not listed"))
+        let known = self.pointer.filter(|_| spelling == b"ptr");
+        let found = known.or_else(|| self.by_spelling.get(spelling).copied());
+        found.ok_or(Unsupported("a type that is not listed"))
     }
 
     pub fn pointer(&self, space: u64) -> Result<u32> {
