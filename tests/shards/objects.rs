@@ -210,3 +210,15 @@ fn a_failed_assertion_reports_its_own_line() {
         }
     }
 }
+
+#[test]
+fn a_callback_is_inlined_with_the_function_that_takes_it() {
+    let shop = Workshop::new();
+    let code = "static int less(int a, int b) { return a < b; }
+        static int pick(int a, int b, int (*first)(int, int)) { return first(a, b) ? a : b; }
+        int least(int a, int b) { return pick(a, b, less); }
+        int at_most_nine(int a) { return pick(a, 9, less); }";
+    shop.write("a.c", code);
+    let [whole, cut] = both(&shop, "a.c", "-O2");
+    assert_eq!(definitions(&cut), definitions(&whole));
+}

@@ -75,8 +75,9 @@ fn close(symbols: &Symbols, roles: &[Role], members: &[Id]) -> HashMap<Id, Form>
     while let Some(id) = work.pop() {
         let user = &symbols.all[id];
         for &(used, kind) in &user.uses {
-            let is_wanted =
-                user.is_function() && (kind == Use::Call || !symbols.all[used].is_function());
+            // Once the function that takes a callback is inlined, the callback can be too.
+            let is_called = matches!(kind, Use::Call | Use::Argument);
+            let is_wanted = user.is_function() && (is_called || !symbols.all[used].is_function());
             let form = match roles[used].travel {
                 Travel::Copied => Form::Copy,
                 Travel::Imported if is_wanted => Form::Import,

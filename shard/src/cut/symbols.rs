@@ -52,6 +52,8 @@ pub enum Use {
     Call,
     /// Of a local variable, and [nothing else](Pointers::only_loads).
     Load,
+    /// Of a call to a function that the module defines.
+    Argument,
     Address,
     BlockAddress,
 }
@@ -248,13 +250,21 @@ fn read<'a>(
         may_be_constant(&inventory.symbols[used as usize].1)
             && pointers.as_mut().is_some_and(|pointers| pointers.only_loads(&text[..at]))
     };
+    let mut arguments_end = 0;
     let uses = inventory.holes(entity).iter().filter_map(|hole| {
         let (Filling::Symbol(used), place) = (hole.filling, hole.place()) else { return None };
         let kind = match text.get(place.end) {
             _ if used as Id == id && place == header.name => return None,
-            Some(b'(') => Use::Call,
+            Some(b'(') => {
+                if inventory.symbols[used as usize].1.value.is_some() {
+                    let rest = &text[place.end..];
+                    arguments_end = place.end + memchr::memchr(b'\n', rest).unwrap_or(0);
+                }
+                Use::Call
+            }
             _ if text[..place.start].ends_with(b"blockaddress(") => Use::BlockAddress,
             _ if only_loads(used, place.start) => Use::Load,
+            _ if place.start < arguments_end => Use::Argument,
             _ => Use::Address,
         };
         Some((used as Id, kind))
