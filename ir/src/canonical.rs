@@ -17,7 +17,7 @@ use hashbrown::hash_map::Entry;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::splice::{MovedLabels, Patch};
-use crate::{Facts, MAX_FUNCTION_BYTES, Module, lex, scan, slot};
+use crate::{Facts, MAX_FUNCTION_BYTES, Module, lex, print, scan, slot};
 
 /// Holds one function at a time; reusing it saves its allocations.
 #[derive(Default)]
@@ -301,6 +301,21 @@ impl Canonical {
             }
         });
         loaded.err().unwrap_or_else(|| Error::new(error.kind(), offset, error.message()))
+    }
+
+    /// Fails if the names that [`Self::fill`] would put in the slots of `result` are too long in all.
+    pub fn check_growth(&self, module: &Module, result: &[u8]) -> Result<()> {
+        let input_bytes = module.function_range(self.function).len();
+        let limit = print::growth_limit(input_bytes);
+        // No name is longer than the function.
+        if result.len().saturating_mul(input_bytes) <= limit {
+            return Ok(());
+        }
+        let longest = self.slots.iter().map(|slot| slot.spelling.len()).max().unwrap_or(0);
+        let names = || slot::indices(result).filter_map(|index| self.slots.get(index as usize));
+        let fits = result.len() / slot::len(slot::PLAIN) * longest <= limit
+            || names().map(|slot| slot.spelling.len()).sum::<usize>() <= limit;
+        if fits { Ok(()) } else { Err(print::outgrown()) }
     }
 
     /// Gives canonical text of this function the names and numbers of the module.

@@ -49,7 +49,7 @@ impl Function {
         }
 
         let out = Vec::with_capacity(self.text.len() + self.text.len() / 8 + 128);
-        let limit = ASSURED_BYTES + MOST_GROWTH * self.text.len();
+        let limit = growth_limit(self.text.len());
         let mut printer = Printer { function: self, numbers: Some(&numbers), out, limit };
         for block in self.blocks() {
             printer.label(block);
@@ -58,9 +58,7 @@ impl Function {
                 printer.instruction(instruction);
                 printer.out.push(b'\n');
                 if printer.is_full() {
-                    return Err(unprintable(
-                        "the passes would repeat a long constant or name too often",
-                    ));
+                    return Err(outgrown());
                 }
             }
         }
@@ -103,6 +101,18 @@ impl Function {
     pub fn describe_block(&self, block: Block) -> Vec<u8> {
         self.describe_name(self.label(block))
     }
+}
+
+pub(crate) fn growth_limit(input_bytes: usize) -> usize {
+    ASSURED_BYTES + MOST_GROWTH * input_bytes
+}
+
+pub(crate) fn outgrown() -> Error {
+    Error::new(
+        ErrorKind::Unsupported,
+        0,
+        "the passes would repeat a long constant or name too often",
+    )
 }
 
 struct Printer<'a> {

@@ -23,7 +23,8 @@ pub(crate) fn len(marker: u8) -> usize {
 
 #[inline]
 fn spread(bits: u32) -> [u8; 4] {
-    [0, 7, 14, 21].map(|shift| (bits >> shift) as u8 | 0x80)
+    let byte = |shift: u32| (bits >> shift) as u8 | 0x80;
+    [byte(0), byte(7), byte(14), byte(21)]
 }
 
 #[inline]
@@ -75,6 +76,12 @@ pub(crate) fn replace(
         write_slot(index(slot), out);
         from = at + slot.len();
     }
+}
+
+/// Those of the slots in `text`, which may have other binary data around it.
+pub(crate) fn indices(text: &[u8]) -> impl Iterator<Item = u32> {
+    let starts = memchr::memchr2_iter(PLAIN, WITH_FACTS, text);
+    starts.filter_map(|at| text.get(at..at + len(PLAIN))).map(index)
 }
 
 /// Cuts `text` to at most `length` bytes, and not inside a slot.

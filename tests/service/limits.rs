@@ -103,6 +103,10 @@ fn text_at_a_limit_or_with_none_is_optimised_and_explained() {
             + &named_types
             + &format!("%t{} = type {{}}", DEEP / 10),
         function("") + &chain(DEEP / 20),
+        function(&lines(DEEP / 20, |n| format!("insertvalue %u{n} undef, %t9 undef, 0")))
+            + &lines(DEEP / 20, |n| format!("%u{n} = type {{ %t9 }}"))
+            + &lines(9, |n| format!("%t{} = type {{ %t{n}, %t{n} }}", n + 1))
+            + "%t0 = type { i8, i8 }",
     ];
     with_cap(|sandbox| {
         for module in modules {
@@ -122,10 +126,18 @@ fn a_function_that_could_not_be_printed_passes_through() {
          %v = load [100000 x i8], ptr %s\n{uses}",
         "a".repeat(100_000)
     ));
+    let name = "g".repeat(200_000);
+    let stores = lines(10_000, |_| "store i8 0, ptr %v".into());
+    let named = function(&format!(
+        "%s = alloca ptr\nstore ptr @{name}, ptr %s\n%v = load ptr, ptr %s\n{stores}"
+    )) + &format!("@{name} = global i8 0");
     let numbered = function("").replace("%x", "%4294967293");
     with_cap(|sandbox| {
-        for (module, cause) in [(repeated, "repeat a long constant"), (numbered, "too few numbers")]
-        {
+        for (module, cause) in [
+            (repeated, "repeat a long constant"),
+            (named, "constant or name"),
+            (numbered, "too few numbers"),
+        ] {
             sandbox.write("big.ll", &module);
             let output = sandbox.phid("opt big.ll").output().unwrap();
             assert!(output.status.success() && output.stdout == module.as_bytes());

@@ -91,6 +91,7 @@ impl<'a> Answers<'a> {
                 }
                 None => (compute()?.into(), Origin::Computed),
             };
+        canonical.check_growth(self.module, &bytes)?;
         Ok(Answer::Done(bytes, origin))
     }
 }

@@ -4,7 +4,8 @@ use super::Module;
 use crate::lex::Cursor;
 
 /// Types that are passed around as values are small, and a longer shape is treated as unknown.
-const LONGEST_SHAPE: usize = 16 << 10;
+/// Each is kept, and a type of a few bytes can have a shape of any length.
+const LONGEST_SHAPE: usize = 1 << 10;
 const DEEPEST_NAMES: usize = 32;
 
 pub(super) fn is_struct(body: &[u8]) -> bool {
