@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use phid_harness::bitcode::{agrees_with_text, rewrite, same_module};
+use phid_harness::bitcode::{require_agreement, rewrite, same_module};
 use phid_harness::llvm::Llvm;
 
 use crate::sandbox::{Expect, Sandbox};
@@ -98,7 +98,7 @@ fn flags_then_the_name_then_the_input_choose_the_format() {
 #[test]
 fn every_instruction_comes_through_as_it_does_in_text() {
     for llvm in [Llvm(19), Llvm::NEWEST] {
-        assert!(agrees_with_text(llvm, EVERY_INSTRUCTION).unwrap());
+        require_agreement(llvm, EVERY_INSTRUCTION).unwrap();
     }
 }
 
@@ -115,7 +115,7 @@ fn clangs_bitcode_needs_no_tools_and_gives_what_its_text_gives() {
             let args = format!("-O2 -c -emit-llvm {flags} f.cc");
             sandbox.command(llvm.program("clang++"), &args).succeeds();
             assert_same_as_through_text(&sandbox, llvm, "f.bc");
-            assert!(agrees_with_text(llvm, &fs::read(sandbox.path("f.bc")).unwrap()).unwrap());
+            require_agreement(llvm, &fs::read(sandbox.path("f.bc")).unwrap()).unwrap();
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Holds what phid makes of bitcode against what it makes of the same module as text.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use phid_ir::Module;
 use phid_ir::bitcode::{Bitcode, Unsupported};
 
@@ -33,6 +33,12 @@ pub fn agrees_with_text(llvm: Llvm, module: &[u8]) -> Result<bool> {
     // Reading text can merge nodes that bitcode keeps apart.
     let again = |_| same_module(&llvm.opt(&ours, &[])?, &expected);
     same_module(&ours, &expected).or_else(again).map(|()| true)
+}
+
+/// For a module that must need no tools.
+pub fn require_agreement(llvm: Llvm, module: &[u8]) -> Result<()> {
+    ensure!(agrees_with_text(llvm, module)?, "its bitcode is left to LLVM's tools");
+    Ok(())
 }
 
 /// Encodes every function afresh, changed or not.

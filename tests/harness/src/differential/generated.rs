@@ -7,7 +7,7 @@ use phid_oracle::{check_refinement, generate, parse};
 
 use super::{Findings, in_parallel};
 use crate::llvm::Llvm;
-use crate::{DEFAULT, distinct_outputs};
+use crate::{DEFAULT, bitcode, distinct_outputs};
 
 /// Functions to a run of `opt`, which takes as long to start as to verify a hundred.
 const BATCH: u64 = 250;
@@ -22,9 +22,13 @@ pub fn generated(seeds: Range<u64>) -> Result<Findings> {
 
 fn run_batch(seeds: Range<u64>) -> Findings {
     let mut findings = Findings::default();
+    let inputs: Vec<_> = seeds.clone().map(generate::module).collect();
+    let all = generate::concatenate(inputs.iter().map(String::as_str));
+    findings.judge(format!("generated-from-{}", seeds.start), all.as_bytes(), |_| {
+        bitcode::require_agreement(Llvm::NEWEST, all.as_bytes())
+    });
     let mut outputs = Vec::new();
-    for seed in seeds {
-        let input = generate::module(seed);
+    for (seed, input) in seeds.zip(inputs) {
         findings.judge(format!("generated-{seed}"), input.as_bytes(), |findings| {
             let original = parse(&input)?;
             for (pipeline, optimized) in distinct_outputs(input.as_bytes())? {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::{Findings, in_parallel};
 use crate::llvm::Llvm;
@@ -26,8 +26,7 @@ fn trial(seed: u64) -> Result<Findings> {
                 findings.checks += 1;
             }
         }
-        ensure!(bitcode::agrees_with_text(Llvm::NEWEST, &input)?, "its bitcode is left to tools");
-        Ok(())
+        bitcode::require_agreement(Llvm::NEWEST, &input)
     });
     Ok(findings)
 }
