@@ -1,25 +1,29 @@
-//! A module as a regular file, which a local daemon can read for itself.
+//! A module, if possible as a regular file, which a local daemon can read for itself.
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::mem;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 use bytes::Bytes;
 use phid_ir::bitcode::is_bitcode;
 use phid_proto::{MAX_MODULE_BYTES, check_length};
-use rustix::fs::{MemfdFlags, memfd_create};
 
+use crate::descriptors::{unlimited_memory_file, widen_pipe};
 use crate::{Error, Format, Location};
 
 pub struct Input {
     location: Location,
-    pub file: File,
-    pub len: u64,
-    /// That of what the user named, which `file` may be a copy of.
+    pub contents: Contents,
+    /// That of what the user named, which the contents may be a copy of.
     pub metadata: Metadata,
     pub format: Format,
+}
+
+pub enum Contents {
+    /// With its length.
+    File(File, u64),
+    Bytes(Bytes),
 }
 
 impl Input {
@@ -36,35 +40,43 @@ impl Input {
         let metadata = file.metadata()?;
         check_length(metadata.len()).map_err(io::Error::other)?;
         // Files under `/proc` and `/sys` have no blocks, nor the length that they claim.
-        let len = if metadata.is_file() && metadata.blocks() > 0 && file.stream_position()? == 0 {
-            // Whoever shares standard input expects it to have been read.
-            file.seek(SeekFrom::End(0))?
-        } else {
-            widen_pipe(&file);
-            let source = mem::replace(&mut file, memory_file()?);
-            io::copy(&mut source.take(MAX_MODULE_BYTES + 1), &mut file)?
+        let contents =
+            if metadata.is_file() && metadata.blocks() > 0 && file.stream_position()? == 0 {
+                // Whoever shares standard input expects it to have been read.
+                file.seek(SeekFrom::End(0)).map(|len| Contents::File(file, len))?
+            } else {
+                Contents::gather(file)?
+            };
+        let mut magic = [0; 4];
+        let (start, len) = match &contents {
+            Contents::File(file, len) => file.read_at(&mut magic, 0).map(|_| (&magic[..], *len))?,
+            Contents::Bytes(bytes) => (&bytes[..], bytes.len() as u64),
         };
         check_length(len).map_err(io::Error::other)?;
-        let mut magic = [0; 4];
-        file.read_at(&mut magic, 0)?;
-        let format = if is_bitcode(&magic) { Format::Bitcode } else { Format::Text };
-        Ok(Self { location: location.clone(), file, len, metadata, format })
+        let format = if is_bitcode(start) { Format::Bitcode } else { Format::Text };
+        Ok(Self { location: location.clone(), contents, metadata, format })
     }
 
     pub fn read(&self) -> Result<Bytes, Error> {
-        let mut module = vec![0; self.len as usize];
-        let read = self.file.read_exact_at(&mut module, 0);
-        read.map(|()| module.into()).map_err(|error| Error::Read(self.location.clone(), error))
+        match &self.contents {
+            Contents::Bytes(bytes) => Ok(bytes.clone()),
+            Contents::File(file, len) => {
+                let mut module = vec![0; *len as usize];
+                let read = file.read_exact_at(&mut module, 0);
+                read.map(|()| module.into())
+                    .map_err(|error| Error::Read(self.location.clone(), error))
+            }
+        }
     }
 }
 
-/// An empty file with no name, on no disk.
-pub fn memory_file() -> io::Result<File> {
-    Ok(memfd_create("phid", MemfdFlags::CLOEXEC)?.into())
-}
-
-/// A pipe's 64 KiB make its two ends take turns. Any other file is left as it is.
-pub fn widen_pipe(file: &File) {
-    // The most that Linux allows by default.
-    let _ = rustix::pipe::fcntl_setpipe_size(file, 1 << 20);
+impl Contents {
+    fn gather(source: File) -> io::Result<Self> {
+        widen_pipe(&source);
+        let (mut source, mut bytes) = (source.take(MAX_MODULE_BYTES + 1), Vec::new());
+        match unlimited_memory_file() {
+            Some(mut file) => io::copy(&mut source, &mut file).map(|len| Self::File(file, len)),
+            None => source.read_to_end(&mut bytes).map(|_| Self::Bytes(bytes.into())),
+        }
+    }
 }

@@ -14,6 +14,7 @@
 mod admin;
 mod config;
 mod connection;
+mod descriptors;
 mod error;
 mod explain;
 mod input;

@@ -12,7 +12,7 @@ use std::{mem, ptr};
 
 use rustix::fs::{Access, AtFlags, CWD, FallocateFlags, Mode, OFlags};
 
-use crate::input::{memory_file, widen_pipe};
+use crate::descriptors::{unlimited_memory_file, widen_pipe};
 use crate::{Error, Location};
 
 /// Writes `contents` as `phid opt` writes a module.
@@ -100,7 +100,7 @@ impl Output {
     pub fn draft(&self) -> Option<File> {
         match self {
             Self::Regular(target) => target.draft(),
-            Self::Standard | Self::Special(_) => memory_file().ok(),
+            Self::Standard | Self::Special(_) => unlimited_memory_file(),
         }
     }
 

@@ -1,9 +1,7 @@
 //! One call of the `Optimizer` service: a module out, and its answer back.
 
 use std::fs::File;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
-use std::{iter, process};
+use std::iter;
 
 use bytes::Bytes;
 use futures_util::stream;
@@ -11,18 +9,20 @@ use phid_proto::CHUNK_BYTES;
 use phid_proto::v1::optimize_request::Part as RequestPart;
 use phid_proto::v1::optimize_response::Part;
 use phid_proto::v1::optimizer_client::OptimizerClient;
-use phid_proto::v1::{FileRef, OptimizeHeader, OptimizeRequest};
+use phid_proto::v1::{OptimizeHeader, OptimizeRequest};
 use tonic::{Code, Status};
 
 use crate::connection::Channel;
-use crate::input::Input;
+use crate::descriptors::refer_to;
+use crate::input::{Contents, Input};
 use crate::output::Output;
 use crate::{Client, Diagnostic, Error, ExplainOptions, Explanation, Options, Report, launch};
 
 /// How the daemon gets the module.
 pub(crate) enum Module<'a> {
     Streamed(Bytes),
-    Named(&'a Input),
+    /// With its length.
+    Named(&'a File, u64),
 }
 
 #[derive(Clone, Copy)]
@@ -48,8 +48,10 @@ impl Client {
         call: Call<'_>,
         options: &Options,
     ) -> Result<Answer, Error> {
-        if self.is_local() {
-            match self.request(&Module::Named(input), call, options).await {
+        if self.is_local()
+            && let Contents::File(file, len) = &input.contents
+        {
+            match self.request(&Module::Named(file, *len), call, options).await {
                 // The daemon is in another container, say, or the disk is full.
                 Err(Error::Refused(status)) if status.code() == Code::FailedPrecondition => {}
                 answer => return answer,
@@ -67,7 +69,7 @@ impl Client {
     ) -> Result<Answer, Error> {
         let (text, input_bytes, input_file) = match module {
             Module::Streamed(text) => (text.clone(), text.len() as u64, None),
-            Module::Named(input) => (Bytes::new(), input.len, Some(&input.file)),
+            Module::Named(file, len) => (Bytes::new(), *len, Some(*file)),
         };
         let (output, explain) = match call {
             Call::Optimize(output) => (output, None),
@@ -89,21 +91,6 @@ impl Client {
         };
         self.call(attempt).await?.map_err(Error::Module)
     }
-}
-
-/// Names an open file by its descriptor, which works even for a file that has no other name.
-pub(crate) fn refer_to(file: &File) -> Result<FileRef, Status> {
-    let metadata = file.metadata();
-    let metadata = metadata.map_err(|error| Status::failed_precondition(error.to_string()))?;
-    Ok(FileRef {
-        path: descriptor_path(file).into(),
-        device: metadata.dev(),
-        inode: metadata.ino(),
-    })
-}
-
-pub(crate) fn descriptor_path(file: &File) -> String {
-    format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd())
 }
 
 async fn exchange(

@@ -9,6 +9,7 @@ use std::{io, mem};
 
 use phid_cache::{Cache, OpenError};
 use phid_proto::Home;
+use rustix::process::Signal;
 use tokio::net::{TcpListener, UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
@@ -54,6 +55,8 @@ pub async fn serve(mut options: Options) -> Result<(), Error> {
     };
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
+    // With a handler, a write past an inherited `ulimit -f` only fails.
+    let _file_too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
 
     let (grpc, http) = (bind(&mut network.listen)?, bind(&mut network.metrics)?);
     let (cache, disk_problem) = open_cache(&home, &options).await;

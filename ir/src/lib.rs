@@ -31,7 +31,7 @@ pub use function::{
     Block, DebugKind, Flags, Function, IntPredicate, Opcode, Type, TypeKind, Use, Value,
 };
 pub use header::{Header, Linkage, SymbolKind};
-pub use index::{Module, list_entities};
+pub use index::{Module, base_name, list_entities};
 pub use lex::unescape;
 pub use mentions::{Mention, find_mentions};
 pub use print::Printed;

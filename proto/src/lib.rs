@@ -47,6 +47,14 @@ impl From<TooLarge> for tonic::Status {
 /// The size of the pieces in which modules are streamed.
 pub const CHUNK_BYTES: usize = 256 << 10;
 
+/// A variable for clang's environment. Huge pages and longer free lists save the front end 9% of
+/// its time, a small file 5% and a shard 3%.
+pub const COMPILER_HEAP: (&str, &str) = (
+    "GLIBC_TUNABLES",
+    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432:\
+     glibc.malloc.mmap_threshold=33554432:glibc.malloc.tcache_count=1000",
+);
+
 /// HTTP/2 settings for clients, and for the daemon's Unix socket.
 pub mod http2 {
     /// A whole chunk fits in one frame.

@@ -394,3 +394,13 @@ fn compiles_that_race_for_one_output_store_their_own_results() {
         assert!(project.holds("a.o", name) && project.holds("a.d", name), "{name}");
     }
 }
+
+#[test]
+fn a_date_compiles_wherever_messages_are_wrapped() {
+    let project = Project::new();
+    project.write("v.h", "const char *built = __DATE__;");
+    for width in (30..=60).step_by(10) {
+        project.write("a.c", format!("#include \"v.h\"\nint width = {width};"));
+        project.compile(&format!("-fmessage-length={width}"));
+    }
+}

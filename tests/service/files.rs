@@ -81,6 +81,17 @@ fn standard_input_is_read_from_where_it_stands_to_its_end() {
 }
 
 #[test]
+fn a_limit_on_the_size_of_files_does_not_apply_to_pipes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("large.ll", large_module(2000));
+    let limited = sandbox.shell("ulimit -f 10; cat large.ll | $PHID opt | cat").succeeds();
+    // The daemon has inherited the limit.
+    let daemon = sandbox.pid();
+    assert!(sandbox.phid("opt large.ll").succeeds() == limited && limited.len() > 100_000);
+    assert!(daemon.is_some() && sandbox.pid() == daemon);
+}
+
+#[test]
 fn only_a_terminal_shows_progress() {
     let sandbox = Sandbox::new();
     sandbox.write("other.ll", EXAMPLE);

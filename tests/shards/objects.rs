@@ -222,3 +222,14 @@ fn a_callback_is_inlined_with_the_function_that_takes_it() {
     let [whole, cut] = both(&shop, "a.c", "-O2");
     assert_eq!(definitions(&cut), definitions(&whole));
 }
+
+#[test]
+fn a_table_of_zeros_that_is_only_read_takes_no_room() {
+    let workshop = Workshop::new();
+    let source = "static char big[1 << 24];
+        __attribute__((optnone, noinline)) int f(int i) { return big[i]; }
+        int g(int i) { return big[i + 1] * 3; }";
+    workshop.write("zeros.c", source);
+    let object = workshop.compile_cut("zeros.c", "-O2");
+    assert!(workshop.read(&object).len() < 1 << 16);
+}

@@ -23,8 +23,8 @@ use tonic::{Status, Streaming};
 use super::compiler::Compiler;
 use super::{Bypass, process};
 use crate::connection::Channel;
+use crate::descriptors::refer_to;
 use crate::output::Output;
-use crate::request::refer_to;
 use crate::{Client, Location, launch};
 
 /// How long a daemon gets to start and give its first answer, which needs no compiler.

@@ -8,7 +8,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 
 use phid_proto::v1::{Ran, Run};
-use phid_proto::{bytes_of, path_of};
+use phid_proto::{COMPILER_HEAP, bytes_of, path_of};
 use rustix::io::Errno;
 use rustix::process::{self, Signal};
 use rustix::pty::{self, OpenptFlags};
@@ -16,13 +16,7 @@ use rustix::stdio;
 use rustix::termios::{self, OptionalActions, Winsize};
 
 use super::compiler::Compiler;
-use crate::input::memory_file;
-use crate::request::{descriptor_path, refer_to};
-
-const TUNABLES: &str = "GLIBC_TUNABLES";
-/// Huge pages and longer free lists save the front end 9% of its time, and a small file 5%.
-const HEAP: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432:\
-    glibc.malloc.mmap_threshold=33554432:glibc.malloc.tcache_count=1000";
+use crate::descriptors::{descriptor_path, memory_file, refer_to};
 
 /// Also returns the file that the answer's `stdout` refers to.
 pub fn run(compiler: &Compiler, mut run: Run) -> io::Result<(Ran, File)> {
@@ -37,8 +31,8 @@ pub fn run(compiler: &Compiler, mut run: Run) -> io::Result<(Ran, File)> {
     let mut command = compiler.command(path_of(&run.program));
     command.args(run.arguments.iter().map(|argument| path_of(argument)));
     // Only for clang itself: a wrapper would hand it on to whatever it runs.
-    if run.writes_result && env::var_os(TUNABLES).is_none() {
-        command.env(TUNABLES, HEAP);
+    if run.writes_result && env::var_os(COMPILER_HEAP.0).is_none() {
+        command.env(COMPILER_HEAP.0, COMPILER_HEAP.1);
     }
     // clang 22 wraps its messages to the width of standard output.
     let shares_terminal = !run.writes_result && terminal_sizes().count() == 2;

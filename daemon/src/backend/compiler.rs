@@ -28,9 +28,6 @@ const IDLE_SECONDS: u32 = 10;
 const NOT_STARTED: [i32; 2] = [126, 127];
 const FUNCTION_SECTIONS: &str = "-ffunction-sections";
 const DATA_SECTIONS: &str = "-fdata-sections";
-/// Huge pages and longer free lists save a shard 3% of its time.
-const HEAP: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432:\
-    glibc.malloc.mmap_threshold=33554432:glibc.malloc.tcache_count=1000";
 
 pub struct Compiler {
     path: PathBuf,
@@ -140,7 +137,7 @@ impl Compiler {
             .current_dir("/")
             // The daemon's environment is that of whichever client started it.
             .env_clear()
-            .env("GLIBC_TUNABLES", HEAP)
+            .envs([phid_proto::COMPILER_HEAP])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

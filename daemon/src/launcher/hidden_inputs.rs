@@ -38,8 +38,9 @@ pub fn poison() -> [Bytes; 2] {
     ["-U".into(), lines.into()]
 }
 
+/// One word only, since clang wraps its messages.
 pub fn is_poisoned(ran: &Ran) -> bool {
-    ran.exit_code != Some(0) && ran.stderr.contains_str("poisoned identifier")
+    ran.exit_code != Some(0) && ran.stderr.contains_str("poisoned")
 }
 
 /// Whether the text of some assembly is known only once macros have been expanded.

@@ -110,7 +110,7 @@ impl<'a> Module<'a> {
 
     /// The last part of its `source_filename`, as spelled.
     pub fn source_name(&self) -> &'a [u8] {
-        self.source_path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+        base_name(self.source_path)
     }
 
     /// How many functions have a body. They are numbered in text order.
@@ -204,6 +204,11 @@ fn initials(name: &[u8]) -> (usize, u64) {
 #[cold]
 fn undefined(at: usize, name: &[u8]) -> Error {
     Error::invalid(at, format!("{} is never defined; is the input cut short?", quote(name)))
+}
+
+/// The last part of a path.
+pub fn base_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
 }
 
 /// Where each top-level entity of `text` stands, in order. Runs on the current rayon pool.

@@ -198,7 +198,10 @@ impl Writer<'_> {
                 _ => self.put("define "),
             }
             self.qualifiers(id, form);
-            if symbol.is_never_written && export.is_shared {
+            // Zeros take no room in the object while they are not constant.
+            let initialiser = inventory.text[header.keyword_and_type.end..].trim_ascii_start();
+            let is_bss = is_own && initialiser.starts_with(b"zeroinitializer");
+            if symbol.is_never_written && export.is_shared && !is_bss {
                 self.copy(entity, signature.start..header.keyword_and_type.start);
                 self.put("constant");
                 signature.start = header.keyword_and_type.start + "global".len();
@@ -362,7 +365,7 @@ impl Writer<'_> {
     fn preamble(&mut self, contents: &Contents) {
         let Source { inventory, symbols, .. } = self.source;
         // The object records no more than this, and the folder would tie a shard to a checkout.
-        let file = inventory.source_name.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        let file = phid_ir::base_name(inventory.source_name);
         self.put([b"source_filename = \"", file, b"\"\n"].concat());
         let assembly = inventory.module_assembly.iter().filter(|_| contents.has_remainder);
         let own =
