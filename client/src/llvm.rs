@@ -13,18 +13,27 @@ use crate::launch::{find, search_path};
 use crate::{Config, Error};
 
 pub async fn disassemble(config: &Config, bitcode: Bytes) -> Result<Bytes, Error> {
+    // `llvm-dis` would put each in a file of its own, and print nothing.
+    if let count @ 2.. = bitcode::module_count(&bitcode) {
+        return Err(Error::Tool(format!(
+            "it holds {count} modules, as `-fsplit-lto-unit` makes; `llvm-modextract` takes one out"
+        )));
+    }
     let version = version_that_wrote(&bitcode);
-    convert("llvm-dis", config.llvm_dis.as_deref(), bitcode, version).await
+    convert("llvm-dis", config.llvm_dis.as_deref(), None, bitcode, version).await
 }
 
 /// `version` is that of the LLVM that made the input, if known.
 pub async fn assemble(config: &Config, text: Bytes, version: Option<u32>) -> Result<Bytes, Error> {
-    convert("llvm-as", config.llvm_as.as_deref(), text, version).await
+    // ThinLTO names each module's promoted statics after its hash.
+    let hash = memchr::memmem::find(&text, b"\n^0 = module:").map(|_| "-module-hash");
+    convert("llvm-as", config.llvm_as.as_deref(), hash, text, version).await
 }
 
 async fn convert(
     name: &str,
     configured: Option<&Path>,
+    flag: Option<&str>,
     input: Bytes,
     version: Option<u32>,
 ) -> Result<Bytes, Error> {
@@ -39,6 +48,7 @@ async fn convert(
     };
     let cannot_run = |error| Error::Tool(format!("cannot run {}: {error}", tool.display()));
     let mut child = Command::new(&tool)
+        .args(flag)
         .args(["-", "-o", "-"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -56,6 +66,10 @@ async fn convert(
         let (tool, status) = (tool.display(), output.status);
         let message = format!("{tool} failed ({status})\n{said}");
         return Err(Error::Tool(message.trim_end().to_owned()));
+    }
+    // Even an empty module is not written as nothing.
+    if output.stdout.is_empty() {
+        return Err(Error::Tool(format!("{} wrote nothing", tool.display())));
     }
     Ok(output.stdout.into())
 }

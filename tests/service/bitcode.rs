@@ -121,6 +121,41 @@ fn clangs_bitcode_needs_no_tools_and_gives_what_its_text_gives() {
 }
 
 #[test]
+fn the_output_needs_no_tools_either() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "f.c",
+        "int use(int *, int); int f(int x) { int a[2] = {x, 7}; a[1] = 9; return use(a, x); }",
+    );
+    sandbox.command("clang-22", "-O2 -g -emit-llvm -S f.c").succeeds();
+    // A slot that is promoted, so that the function is encoded anew.
+    let text = sandbox.read("f.ll");
+    let (head, rest) = text.split_once("  %2 = alloca").unwrap();
+    assert!(rest.contains("#dbg_assign(i32 9"), "{rest}");
+    sandbox.write("f.ll", format!("{head}  %spare = alloca i8\n  %2 = alloca{rest}"));
+    sandbox.command("llvm-as-22", "f.ll").succeeds();
+    without_tools(&sandbox, "f.bc -o once.bc").succeeds();
+    assert_same_as_through_text(&sandbox, Llvm::NEWEST, "once.bc");
+}
+
+#[test]
+fn several_modules_in_one_file_are_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("f.cc", "struct A { virtual int f(); }; int A::f() { return 1; }");
+    for version in [14, 22] {
+        let flags =
+            "-O2 -flto=thin -fwhole-program-vtables -fvisibility=hidden -fsplit-lto-unit -c f.cc";
+        sandbox.command(format!("clang++-{version}"), flags).succeeds();
+        let before = fs::read(sandbox.path("f.o")).unwrap();
+        for command in ["opt f.o -o f.o", "opt f.o", "explain f.o"] {
+            sandbox.phid(command).fails_with("f.o: it holds 2 modules");
+        }
+        assert!(fs::read(sandbox.path("f.o")).unwrap() == before);
+        assert!(!sandbox.path("-.0").exists());
+    }
+}
+
+#[test]
 fn an_edit_to_bitcode_misses_only_its_own_function() {
     let sandbox = Sandbox::new();
     let rest = "struct s { int a, b; }; int put(const char *, struct s *);
@@ -155,6 +190,9 @@ fn thin_lto_links_the_output() {
         sandbox.command("clang-22", &format!("{flags} -emit-llvm -c part.c")).succeeds();
         sandbox.command("opt-22", "--thinlto-bc part.bc -o thin.bc").succeeds();
         without_tools(&sandbox, &format!("thin.bc -o {name}.o")).succeeds();
+        sandbox
+            .shell(&format!("$PHID opt thin.bc | $PHID opt --bitcode -o {name}-tools.o"))
+            .succeeds();
         let module = |file: &str| {
             let text = sandbox.command("llvm-dis-22", &format!("{file} -o -")).succeeds();
             (
@@ -165,8 +203,12 @@ fn thin_lto_links_the_output() {
         let (before, after) = (module("thin.bc"), module(&format!("{name}.o")));
         assert!(before.0 && !after.0 && before.1 != after.1, "{before:?} {after:?}");
     }
-    sandbox.command("clang-22", "-O2 -flto=thin -fuse-ld=lld main.c a.o b.o -o program").succeeds();
-    Command::new(sandbox.path("program")).succeeds();
+    // The second pair has been through LLVM's tools.
+    for objects in ["a.o b.o", "a-tools.o b-tools.o"] {
+        let link = format!("-O2 -flto=thin -fuse-ld=lld main.c {objects} -o program");
+        sandbox.command("clang-22", &link).succeeds();
+        Command::new(sandbox.path("program")).succeeds();
+    }
 }
 
 #[test]
@@ -215,6 +257,7 @@ fn tool_failures_are_explained() {
     let opt = || sandbox.phid("opt f.bc -o out.bc");
     opt().env("PATH", "/nonexistent").fails_with("PHID_LLVM_DIS");
     opt().env("PHID_LLVM_AS", "absent-tool").fails_with("cannot run absent-tool");
+    opt().env("PHID_LLVM_DIS", "true").fails_with("true wrote nothing");
     compile(&sandbox, 22, "-c");
     let whole = fs::read(sandbox.path("f.bc")).unwrap();
     sandbox.write("f.bc", &whole[..200]);

@@ -8,6 +8,7 @@ target triple = "x86_64-unknown-linux-gnu"
 @far = addrspace(1) global i32 0
 @weak = extern_weak global i32
 @fixed = external global i8, !absolute_symbol !0
+@_exception_count = global i32 0
 @other = alias i32, ptr @table
 
 declare i32 @personality(...)
@@ -15,6 +16,7 @@ declare i32 @print(ptr, ...)
 declare fastcc noundef i32 @calm(i32 noundef range(i32 0, 9), i128 range(i128 1, 36893488147419103232)) nounwind
 declare void @take(ptr byval(%node), ptr initializes((0, 4), (8, 12)))
 declare void @keep(...)
+declare !absolute_symbol !0 void @placed()
 declare float @real(float) memory(none) willreturn nounwind speculatable
 
 define i32 @integers(i32 %a, i32 noundef %b) {
@@ -146,13 +148,15 @@ meet:
   %byte = phi i8 [ 127, %west ], [ -1, %0 ]
   %sure = phi ptr [ @table, %west ], [ null, %0 ]
   %unsure = phi ptr [ @weak, %west ], [ @fixed, %0 ]
+  %code = phi ptr [ @placed, %west ], [ null, %0 ]
   %1 = mul i128 %wide, 1024
   %2 = fneg float %single
   %3 = fmul double %double, 3.0
   %4 = add i8 %byte, 1
   %5 = icmp eq ptr %sure, null
   %6 = icmp eq ptr %unsure, null
-  call void (...) @keep(i128 %1, float %2, double %3, i8 %4, i1 %5, i1 %6, i256 -5)
+  %7 = icmp eq ptr %code, null
+  call void (...) @keep(i1 %7, ptr @_exception_count, i128 %1, float %2, double %3, i8 %4, i1 %5, i1 %6, i256 -5)
   ret void
 }
 

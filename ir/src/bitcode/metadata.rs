@@ -24,7 +24,8 @@ impl<'a> Nodes<'a> {
         let mut fields = Vec::new();
         while let Some(code) = nodes.block.record(&mut fields)? {
             let is_wrapper = code == code::ARGUMENT_LIST
-                || code == code::VALUE && *entry(&fields, 1)? >= first_local;
+                || code == code::VALUE
+                    && (nodes.wrappers > 0 || *entry(&fields, 1)? >= first_local);
             if nodes.wrappers > 0 && !is_wrapper {
                 return Err(Unsupported("metadata in an unusual order"));
             }

@@ -33,7 +33,7 @@ mod types;
 mod values;
 mod wrapper;
 
-pub use self::module::{Bitcode, is_bitcode, llvm_version};
+pub use self::module::{Bitcode, is_bitcode, llvm_version, module_count};
 
 /// What the module has that only LLVM's tools can read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! The tables of a module, and where its functions are.
 
+use std::iter;
+
 use hashbrown::HashMap;
 
 use super::attributes::Attributes;
@@ -76,18 +78,33 @@ pub fn is_bitcode(file: &[u8]) -> bool {
 
 /// The major version of the LLVM that wrote the bitcode, if it says.
 pub fn llvm_version(file: &[u8]) -> Option<u32> {
-    let (_, file) = wrapper::remove(file).ok()?;
-    let mut fields = Vec::new();
-    let Entry::Block(first) = top_level(file).ok()?.next(&mut fields).ok()? else { return None };
+    let (file, mut fields) = (wrapper::remove(file).ok()?.1, Vec::new());
+    let first = top_level(file).next()?.ok().filter(|first| first.id == block::IDENTIFICATION)?;
     Block::open(file, &first, &[]).record(&mut fields).ok()??;
-    let producer = characters(&fields);
-    let is_named = first.id == block::IDENTIFICATION && producer.starts_with(b"LLVM");
-    lex::decimal(&producer, "LLVM".len()).filter(|_| is_named)?.0.try_into().ok()
+    lex::decimal(characters(&fields).strip_prefix(b"LLVM")?, 0)?.0.try_into().ok()
 }
 
-fn top_level(file: &[u8]) -> Result<Block<'_>> {
-    require(file.starts_with(MAGIC))?;
-    Ok(Block::open(file, &Extent { id: 0, width: 2, bytes: MAGIC.len()..file.len() }, &[]))
+/// In bitcode of any version, as far as it is undamaged.
+pub fn module_count(file: &[u8]) -> usize {
+    let blocks = wrapper::remove(file).into_iter().flat_map(|(_, file)| top_level(file));
+    blocks.flatten().filter(|extent| extent.id == block::MODULE).count()
+}
+
+/// Ends after the first error.
+fn top_level(file: &[u8]) -> impl Iterator<Item = Result<Extent>> {
+    let mut top =
+        Block::open(file, &Extent { id: 0, width: 2, bytes: MAGIC.len()..file.len() }, &[]);
+    let mut is_sound = file.starts_with(MAGIC);
+    iter::from_fn(move || {
+        // What is too short for a block is padding.
+        (is_sound && top.position() / 8 + 8 < file.len()).then(|| match top.next(&mut Vec::new()) {
+            Ok(Entry::Block(extent)) => Ok(extent),
+            _ => {
+                is_sound = false;
+                Err(MALFORMED)
+            }
+        })
+    })
 }
 
 impl<'a> Bitcode<'a> {
@@ -96,11 +113,9 @@ impl<'a> Bitcode<'a> {
             return Err(Unsupported("another version of LLVM"));
         }
         let (wrapper, file) = wrapper::remove(file)?;
-        let (mut top, mut fields) = (top_level(file)?, Vec::new());
         let (mut module, mut strings) = (None, None);
-        // What is too short for a block is padding.
-        while top.position() / 8 + 8 < file.len() {
-            let Entry::Block(extent) = top.next(&mut fields)? else { return Err(MALFORMED) };
+        for extent in top_level(file) {
+            let extent = extent?;
             let is_another = match extent.id {
                 block::MODULE => module.replace(extent).is_some(),
                 block::STRINGS => strings.replace(extent).is_some(),
@@ -111,7 +126,7 @@ impl<'a> Bitcode<'a> {
             }
         }
         let mut strings = Block::open(file, &strings.ok_or(MALFORMED)?, &[]);
-        strings.record(&mut fields)?;
+        strings.record(&mut Vec::new())?;
         let (module, bodies) = (module.ok_or(MALFORMED)?, Vec::new());
         let mut bitcode = Self {
             wrapper,
@@ -156,7 +171,8 @@ impl<'a> Bitcode<'a> {
                 Entry::Record(code::SOURCE_PATH) => self.source_path = characters(&fields),
                 Entry::Record(code::DATA_LAYOUT) => {
                     let layout = characters(&fields);
-                    if layout.split(|&byte| byte == b'-').any(|part| part.starts_with(b"A")) {
+                    let mut parts = layout.split(|&byte| byte == b'-');
+                    if parts.any(|part| part.starts_with(b"A") && part != b"A0") {
                         return Err(Unsupported("another address space"));
                     }
                 }

@@ -153,7 +153,13 @@ impl Writer<'_> {
         self.put(") #");
         self.number(Table::Attributes.number(attributes));
         if let Some(personality) = personality {
-            self.put(" personality ptr ");
+            match module.globals.get(personality as usize) {
+                None => return Err(Unsupported("a personality that is an expression")),
+                Some(global) if has_telling_name(global.name) => {
+                    return Err(Unsupported("Windows' exceptions"));
+                }
+                Some(_) => self.put(" personality ptr "),
+            }
             self.global(personality)?;
         }
         self.put(" {\n");
@@ -182,7 +188,7 @@ impl Writer<'_> {
         for &[kind, node] in body.code.attachments_of(instruction) {
             let name = self.module.kind_names.get(&kind).ok_or(MALFORMED)?;
             if !is_plain_name(name) || name == b"dbg" {
-                return Err(Unsupported("an unusual kind of metadata"));
+                return Err(Unsupported("a name that needs escapes"));
             }
             self.put(", !");
             self.out.extend_from_slice(name);
@@ -198,16 +204,15 @@ impl Writer<'_> {
     /// By its number, and for an intrinsic by its name as well.
     #[inline]
     fn global(&mut self, id: u32) -> Result<()> {
-        let global = entry(&self.module.globals, id);
-        let name = global.map_err(|_| Unsupported("a personality that is an expression"))?.name;
+        let name = entry(&self.module.globals, id)?.name;
         self.put("@");
-        if !has_telling_name(name) {
+        if !name.starts_with(b"llvm.") {
             self.put("g");
-        } else if name.starts_with(b"llvm.") && is_plain_name(name) {
+        } else if is_plain_name(name) {
             self.out.extend_from_slice(name);
             self.check_length()?;
         } else {
-            return Err(Unsupported("Windows' exceptions"));
+            return Err(Unsupported("a name that needs escapes"));
         }
         self.put(".");
         self.number(id.into());

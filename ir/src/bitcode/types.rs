@@ -9,7 +9,7 @@ use super::text_layout::Table;
 use super::{MALFORMED, Result, Unsupported, entry, narrow, require};
 
 /// Types share their parts, so a few records could spell any amount of text.
-const LONGEST_SPELLING: usize = 4 << 10;
+const LONGEST_SPELLING: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

@@ -147,8 +147,8 @@ impl<'a> Reader<'a, '_> {
         match self.cursor.word() {
             b"define" => self.definition(first.at),
             b"declare" => {
-                self.attachments()?;
-                self.function_header().map(drop)
+                let is_absolute = self.attachments()?;
+                self.function_header(is_absolute).map(drop)
             }
             b"attributes" => self.attribute_group(),
             b"target" => {
@@ -213,12 +213,19 @@ impl<'a> Reader<'a, '_> {
         self.cursor.skip_metadata(|at| self.found.references.note(text, at))
     }
 
-    fn attachments(&mut self) -> Result<()> {
+    /// Returns whether one [gives an absolute range](Self::attachment).
+    fn attachments(&mut self) -> Result<bool> {
+        let mut is_absolute = false;
         while self.cursor.peek() == b'!' {
-            self.cursor.metadata_name();
-            self.metadata_node()?;
+            is_absolute |= self.attachment()?;
         }
-        Ok(())
+        Ok(is_absolute)
+    }
+
+    /// Returns whether it is the range of an absolute symbol, which may include zero.
+    fn attachment(&mut self) -> Result<bool> {
+        let is_absolute = self.cursor.metadata_name() == b"absolute_symbol";
+        self.metadata_node().map(|()| is_absolute)
     }
 
     fn named_type(&mut self) -> Result<()> {
@@ -293,11 +300,9 @@ impl<'a> Reader<'a, '_> {
         while self.cursor.eat(b',') {
             match self.cursor.peek_word() {
                 [] if self.cursor.peek() == b'!' => {
-                    // An attachment that is an absolute symbol's range may include zero.
-                    if self.cursor.metadata_name() == b"absolute_symbol" {
+                    if self.attachment()? {
                         facts -= Facts::NOT_NULL;
                     }
-                    self.metadata_node()?;
                 }
                 [] => return Err(self.cursor.expected("a property of the global")),
                 b"align" => {
@@ -318,10 +323,10 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// Reads what a declaration and a definition share, and returns where the name stands.
-    fn function_header(&mut self) -> Result<usize> {
+    fn function_header(&mut self, is_absolute: bool) -> Result<usize> {
         let is_weak = self.cursor.eat_word("extern_weak");
         let mut facts = self.cursor.value_attributes(lex::is_type_word)?;
-        facts.set(Facts::NOT_NULL, !is_weak);
+        facts.set(Facts::NOT_NULL, !is_weak && !is_absolute);
         self.cursor.skip_type()?;
         if self.cursor.peek() != b'@' {
             return Err(self.cursor.expected("the function's name"));
@@ -345,7 +350,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn definition(&mut self, start: usize) -> Result<()> {
-        let name = self.function_header()?;
+        let name = self.function_header(false)?;
         self.attachments()?;
         if self.cursor.peek() != b'{' {
             return Err(self.cursor.expected("`{` and the function's body"));

@@ -9,7 +9,7 @@ use crate::{DEFAULT, optimize, process};
 
 /// What `docs/input.md` says is left to LLVM's tools. Anything else is a fault.
 const LEFT_TO_TOOLS: [&str; 8] = [
-    "an unusual kind of metadata",
+    "a name that needs escapes",
     "the address of a block",
     "an unusual instruction",
     "Windows' exceptions",
