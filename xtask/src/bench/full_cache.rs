@@ -54,10 +54,10 @@ pub fn run(binary: &Path) -> Result<()> {
             let once = |_| {
                 stop()?;
                 for generation in fs::read_dir(saved.join("generations"))? {
-                    let database = generation?.path().join("sled");
-                    let in_use = cache.join(database.strip_prefix(&saved)?);
-                    fs::remove_dir_all(&in_use)?;
-                    cmd!("cp", "-a", database, in_use).run()?;
+                    let old = generation?.path();
+                    let in_use = cache.join(old.strip_prefix(&saved)?);
+                    fs::remove_dir_all(in_use.join("sled"))?;
+                    cmd!("cp", "-a", old.join("sled"), old.join("keys"), in_use).run()?;
                 }
                 cmd!("sync").run()?;
                 time(work)

@@ -47,10 +47,11 @@ impl Bench {
         let mut serve = process::Command::new(&self.binary);
         serve.args(["serve", "--listen", "127.0.0.1:0"]).env_clear();
         let server = Server::start(serve.env("PHID_DIR", daemon.scratch("shared")))?;
-        let clear_server = daemon.wrapped(
-            &["env".into(), format!("PHID_DIR={}", daemon.scratch("shared").display()).into()],
-            ["cache", "clear"],
-        );
+        let shared =
+            ["env".into(), format!("PHID_DIR={}", daemon.scratch("shared").display()).into()];
+        // Verifying waits for the cache to be written, as the track does for its own daemon.
+        let [clear, settle] =
+            ["clear", "verify"].map(|action| daemon.wrapped(&shared, ["cache", action]));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let mut config = Config::load()?;
         (config.dir, config.server) = (daemon.scratch("phid"), None);
@@ -81,7 +82,9 @@ impl Bench {
                 ("Pipes from and to `cat`", both(piped)),
                 (
                     "TCP",
-                    [Runner::after(vec![clear_server.clone()], over_tcp.clone()), over_tcp.into()],
+                    [&clear, &settle].map(|last| {
+                        Runner::after(vec![over_tcp.clone(), last.clone()], over_tcp.clone())
+                    }),
                 ),
                 (
                     "The Rust client",
