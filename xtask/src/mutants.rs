@@ -105,7 +105,7 @@ pub fn run() -> Result<()> {
         .run()?;
     // The differential run, and whether it passed.
     let trial = || -> Result<(bool, String)> {
-        let args = ["xtask", "differential", FUNCTIONS, "--csmith=0", "--stress=0"];
+        let args = ["xtask", "differential", FUNCTIONS, "--csmith=0", "--stress=0", "--sharded=0"];
         let ran = workspace::cargo(args).env("CARGO_TARGET_DIR", copy.join("target"));
         let folder = copy.clone();
         let ran = ran.before_spawn(move |command| Ok(_ = command.current_dir(&folder)));
