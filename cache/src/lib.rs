@@ -13,6 +13,7 @@ mod generation;
 mod key;
 mod memory;
 mod record;
+mod recordings;
 mod session;
 mod writer;
 
@@ -25,6 +26,7 @@ use std::thread::{self, JoinHandle};
 pub use bytes::Bytes;
 pub use disk::Verified;
 pub use key::{Key, Layer, UnknownLayer};
+pub use recordings::Recordings;
 pub use session::{Counts, Origin, Session};
 
 use digests::Digests;
@@ -72,6 +74,7 @@ pub struct Cache {
 struct Tiers {
     memory: Memory,
     digests: Digests,
+    recordings: Recordings,
     writer: Option<Arc<Writer>>,
     sessions: AtomicU64,
 }
@@ -101,8 +104,9 @@ impl Cache {
 
     fn new(memory_bytes: u64, writer: Option<Arc<Writer>>, thread: Option<JoinHandle<()>>) -> Self {
         let tiers = Arc::new(Tiers {
-            memory: Memory::new(memory_bytes - memory_bytes / 8),
+            memory: Memory::new(memory_bytes / 8 * 5),
             digests: Digests::new(memory_bytes / 8),
+            recordings: Recordings::new(memory_bytes / 4),
             writer,
             sessions: AtomicU64::new(0),
         });
@@ -135,6 +139,7 @@ impl Cache {
 
     /// Removes every entry.
     pub fn clear(&self) -> io::Result<()> {
+        self.tiers.recordings.clear();
         self.tiers.memory.clear();
         self.tiers.digests.clear();
         self.tiers.writer.as_deref().map_or(Ok(()), Writer::clear)

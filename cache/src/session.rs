@@ -12,6 +12,7 @@ use crate::counter::Counter;
 use crate::disk::Unwritten;
 use crate::key::{Id, Key, Layer};
 use crate::memory::{Entry, Lookup};
+use crate::recordings::Recordings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -118,7 +119,7 @@ impl Session {
             return;
         }
         let (id, value) = (Id::new(layer, key), shareable(value.into().into()));
-        let generation = self.tiers.disk().map_or(0, |disk| *disk.young().end());
+        let generation = self.newest_generation();
         let entry = Entry { value: value.clone(), author: Some(self.number), generation };
         self.tiers.memory.replace(id, entry);
         // At once, so that the disk gets a key's values in the order in which memory did.
@@ -137,9 +138,17 @@ impl Session {
         self.tiers.digests.insert(input, digest);
     }
 
+    pub fn recordings(&self) -> Recordings {
+        self.tiers.recordings.as_of(self.newest_generation())
+    }
+
     pub fn counts(&self, layer: Layer) -> Counts {
         let state = &self.layers[layer as usize];
         Counts { hits: state.hits.total(), misses: state.misses.total() }
+    }
+
+    fn newest_generation(&self) -> u32 {
+        self.tiers.disk().map_or(0, |disk| *disk.young().end())
     }
 
     /// Uses an entry, and has it written if it is on no disk generation or on an ageing one.

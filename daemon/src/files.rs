@@ -46,9 +46,9 @@ impl Output {
         Ok(Self { file: open(file, OFlags::WRONLY, 0)?, written: 0, allocated: 0, expected })
     }
 
-    pub fn write(&mut self, batch: &[&[u8]]) -> io::Result<()> {
-        let slices = batch.iter().filter(|slice| !slice.is_empty());
-        let mut slices: Vec<_> = slices.map(|slice| IoSlice::new(slice)).collect();
+    pub fn write(&mut self, batch: &[impl AsRef<[u8]>]) -> io::Result<()> {
+        let slices = batch.iter().map(AsRef::as_ref).filter(|slice| !slice.is_empty());
+        let mut slices: Vec<_> = slices.map(IoSlice::new).collect();
         self.written += slices.iter().map(|slice| slice.len() as u64).sum::<u64>();
         if self.written > self.allocated {
             self.allocated = self.written.max(self.expected) * 17 / 16;

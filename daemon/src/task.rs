@@ -15,6 +15,7 @@ use tonic::{Code, Status};
 use tracing::error;
 
 use crate::buffers::Buffer;
+use crate::engine::Played;
 use crate::farm::Farm;
 use crate::sharing::{Inventory, Wanted};
 use crate::state::State;
@@ -111,12 +112,12 @@ impl Task {
         let layers = &self.settings.layers;
         let session = (!layers.is_empty()).then(|| state.cache.session_with(layers));
         let job = self.settings.job(text, session.as_ref(), &self.cancelled);
-        let mut output_bytes = 0;
+        let (mut output_bytes, mut played) = (0, Played::Live(None));
         let result = match &self.explain {
             Some(options) => explanation::explain(&job, options).map(|(messages, report)| {
                 (messages.into_iter().map(Part::Explanation).collect(), report)
             }),
-            None => optimize(&job, file.as_mut(), &mut output_bytes),
+            None => optimize(&job, file.as_mut(), &mut output_bytes, &mut played),
         };
         let (parts, report) = result.inspect_err(|failure| {
             // The client will send such bitcode again, as text.
@@ -129,12 +130,21 @@ impl Task {
         let counts = v1::Counts {
             input_bytes: text.len() as u64,
             output_bytes: output_bytes as u64,
-            ..counts(&report, session.as_ref())
+            ..counts(&report, &played, session.as_ref())
         };
         state.statistics.record(Some(&counts));
-        if let (Some(farm), Some(session), 1..) = (self.farm, session, counts.optimized)
-            && farm.is_writable()
-        {
+        let farm = self.farm.filter(|farm| counts.optimized > 0 && farm.is_writable());
+        let answer = v1::Report {
+            counts: Some(counts),
+            target: report.target.name().to_owned(),
+            warnings: report.warnings.iter().cloned().map(diagnostic).collect(),
+        };
+        let input = Arc::new(input);
+        if let Played::Live(Some(tape)) = played {
+            let input = Arc::clone(&input);
+            rayon::spawn(move || tape.record(input.bytes(), report));
+        }
+        if let (Some(farm), Some(session)) = (farm, session) {
             let upload = farm.expect_upload();
             rayon::spawn(move || {
                 let job = self.settings.job(input.bytes(), None, &self.cancelled);
@@ -145,12 +155,7 @@ impl Task {
                 drop((session, upload));
             });
         }
-        let report = v1::Report {
-            counts: Some(counts),
-            target: report.target.name().to_owned(),
-            warnings: report.warnings.into_iter().map(diagnostic).collect(),
-        };
-        Ok((parts, report))
+        Ok((parts, answer))
     }
 }
 
@@ -158,9 +163,11 @@ fn optimize(
     job: &engine::Job,
     mut file: Option<&mut files::Output>,
     output_bytes: &mut usize,
+    played: &mut Played,
 ) -> Result<(Vec<Part>, engine::Report), Failure> {
     let mut chunks = Vec::new();
-    let report = engine::optimize(job, &mut |batch| {
+    let report;
+    (report, *played) = engine::play(job, &mut |batch| {
         *output_bytes += batch.iter().map(|slice| slice.len()).sum::<usize>();
         match &mut file {
             Some(file) => file.write(batch)?,
@@ -184,10 +191,13 @@ fn append(chunks: &mut Vec<BytesMut>, mut bytes: &[u8]) {
     }
 }
 
-fn counts(report: &engine::Report, session: Option<&Session>) -> v1::Counts {
+fn counts(report: &engine::Report, played: &Played, session: Option<&Session>) -> v1::Counts {
     let layers = Layer::OPTIMIZER.map(|layer| {
         let counts = session.map(|session| session.counts(layer));
-        let phid_cache::Counts { hits, misses } = counts.unwrap_or_default();
+        let phid_cache::Counts { mut hits, misses } = counts.unwrap_or_default();
+        if let (Layer::Results, Played::Recording) = (layer, played) {
+            hits = report.cached;
+        }
         (layer.name().to_owned(), v1::LayerCounts { hits, misses })
     });
     let mut counts = v1::Counts {

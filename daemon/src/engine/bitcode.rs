@@ -39,8 +39,7 @@ pub fn optimize(job: &Job, sink: &mut Sink) -> Result<Report, Error> {
         blocks.extend(more);
         total.add(&report);
     }
-    let pieces = bitcode.splice(blocks)?;
-    sink(&pieces.iter().map(|piece| &**piece).collect::<Vec<_>>()).map_err(Error::Sink)?;
+    sink(&mut bitcode.splice(blocks)?).map_err(Error::Sink)?;
     Ok(total)
 }
 

@@ -6,10 +6,12 @@ mod bitcode;
 mod explain;
 mod keys;
 mod output;
+mod replay;
 mod report;
 mod stored;
 mod worker;
 
+use std::borrow::Cow;
 use std::io;
 use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::AtomicBool;
@@ -24,6 +26,7 @@ use self::answers::Answers;
 pub use self::explain::{Explained, explain};
 pub use self::keys::ResultKeys;
 use self::output::Output;
+pub use self::replay::{Played, play};
 pub use self::report::{Diagnostic, Error, Report};
 use self::worker::Worker;
 
@@ -61,8 +64,8 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Takes the next pieces of the output.
-pub type Sink<'a> = dyn FnMut(&[&[u8]]) -> io::Result<()> + Send + 'a;
+/// Takes the next pieces of the output, and may keep them.
+pub type Sink<'a> = dyn FnMut(&mut [Cow<[u8]>]) -> io::Result<()> + Send + 'a;
 
 /// Runs on the current rayon pool. After an error, what `sink` was given must be thrown away.
 /// If several functions are at fault, the error is that of the first.

@@ -125,9 +125,7 @@ impl Writer<'_, '_> {
     }
 
     fn flush(&mut self) -> Result<(), Error> {
-        let slices: Vec<&[u8]> =
-            self.pieces.iter().map(|piece| &**piece).filter(|piece| !piece.is_empty()).collect();
-        (self.sink)(&slices).map_err(Error::Sink)?;
+        (self.sink)(&mut self.pieces).map_err(Error::Sink)?;
         self.pieces.clear();
         Ok(())
     }
