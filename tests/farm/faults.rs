@@ -1,12 +1,13 @@
 //! A bad farm costs no more than the work that it might have saved.
 
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
+use std::{fs, thread};
 
 use phid_harness::farm::{Farm, free_address};
-use phid_harness::process::eventually;
+use phid_harness::process::{eventually, wait_for};
 use phid_harness::proxy::{Fault, Proxy};
+use rustix::process::{Pid, Signal, kill_process};
 use tonic::Code;
 
 use crate::machine::{Machine, PATIENT, local_object, program};
@@ -139,6 +140,36 @@ fn what_comes_too_late_is_no_hit() {
     assert_eq!(machine.optimize(&filled.source).1, 4);
     eventually("the fetch ends", || machine.count("function_misses") == 4);
     assert!(machine.run("status").contains("longer than `farm_wait`"));
+}
+
+#[test]
+fn the_compiler_runs_until_a_farm_first_answers_and_a_hit_does_not_wait_for_it() {
+    // It keeps the front end busy for long enough to be seen.
+    let source = "constexpr int spin(int n) { unsigned x = 0; while (n--) x += n; return x; }
+        constexpr int spun = spin(500000); int get() { return spun; }";
+    let flags = "-O2 -xc++ -fconstexpr-steps=99999999";
+    let farm = Farm::casd().unwrap();
+    let object = Machine::on(&farm.url(), PATIENT).compile_exactly(source, flags);
+
+    let proxy = Proxy::before(farm.address).unwrap();
+    proxy.set(Fault::Delay("GetCapabilities", Duration::from_secs(5)));
+    let second = Machine::on(&proxy.url(), PATIENT);
+    let file = second.0.scratch("main.c");
+    let find_front_end = || {
+        fs::read_dir("/proc").unwrap().flatten().find_map(|process| {
+            let words = fs::read_to_string(process.path().join("cmdline")).ok()?;
+            let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?);
+            pid.filter(|_| words.contains("\0-cc1\0") && words.contains(file.to_str().unwrap()))
+        })
+    };
+    thread::scope(|scope| {
+        let build = scope.spawn(|| second.compile_exactly(source, flags));
+        let front_end = wait_for("the front end runs", find_front_end);
+        kill_process(front_end, Signal::STOP).unwrap();
+        assert_eq!(build.join().unwrap(), object);
+        let _ = kill_process(front_end, Signal::CONT);
+    });
+    assert_eq!(second.count("compile_hits"), 1);
 }
 
 #[test]

@@ -53,11 +53,12 @@ impl Machine {
     }
 
     /// By absolute path, in a folder that no other machine has.
-    pub fn compile_exactly(&self, source: &str, level: &str) -> Vec<u8> {
+    pub fn compile_exactly(&self, source: &str, flags: &str) -> Vec<u8> {
         let (file, object) = (self.0.scratch("main.c"), self.0.scratch("main.o"));
         fs::write(&file, source).unwrap();
         let clang = Llvm::NEWEST.program("clang");
-        let command = self.0.phid([&clang, level, "-c", file.to_str().unwrap(), "-o", "main.o"]);
+        let files = ["-c", file.to_str().unwrap(), "-o", "main.o"];
+        let command = self.0.phid([&*clang].into_iter().chain(flags.split(' ')).chain(files));
         process::output_within(&command.dir(self.0.scratch("")), HANG).unwrap().expect("it hangs");
         fs::read(object).unwrap()
     }

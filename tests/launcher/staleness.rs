@@ -221,6 +221,25 @@ fn an_incbin_that_macros_put_together() {
 }
 
 #[test]
+fn an_incbin_that_the_assembler_puts_together() {
+    for (project, flags) in every_way() {
+        for source in [
+            r#"__asm__(".IncBin \"data\"");"#,
+            r#"__asm__(".macro get a, b, c\n.\\a\\b \"\\c\"\n.endm"); __asm__("get inc, bin, data");"#,
+            r#"void f(void) { __asm__(".irp end, bin\n.inc\\end \"data\"\n.endr"); }"#,
+            r#"void bin(void) { __asm__(".inc%c0 \"data\"" :: "s"(bin)); }"#,
+        ] {
+            project.write("a.c", source);
+            for data in ["<one>", "<two>"] {
+                project.write("data", data);
+                assert_eq!(project.compile(&format!("-fno-pic {flags}")), Miss, "{source}");
+                assert!(project.holds("a.o", data), "{source}");
+            }
+        }
+    }
+}
+
+#[test]
 fn outputs_that_a_rival_replaces_before_a_wrapper_ends() {
     for (rival, output) in [("-o a.o", "the object"), ("-o b.o -MD -MF a.d -MT a.o", "the depfile")]
     {

@@ -64,10 +64,17 @@ pub async fn hold(
         (client.config().before_spawn)();
         // On another thread, so that this one goes on answering the connection's pings.
         let compiler = compiler.clone();
-        let ran = task::spawn_blocking(move || process::run(&compiler, run)).await;
-        let (ran, _stdout) = ran.ok().and_then(Result::ok).ok_or("compiler-failed")?;
-        let _ = conversation.requests.send(CompileRequest { part: Some(Part::Ran(ran)) });
-        step = conversation.next().await.map_err(|_| "daemon-failed")?;
+        let running = task::spawn_blocking(move || process::run(&compiler, run));
+        let next = tokio::select! {
+            ran = running => {
+                let (ran, _stdout) = ran.ok().and_then(Result::ok).ok_or("compiler-failed")?;
+                let _ = conversation.requests.send(CompileRequest { part: Some(Part::Ran(ran)) });
+                conversation.next().await
+            }
+            // A farm had the object. The compiler ends with this process.
+            Ok(finish @ Step::Finish(_)) = conversation.next() => Ok(finish),
+        };
+        step = next.map_err(|_| "daemon-failed")?;
     }
 }
 

@@ -101,6 +101,10 @@ impl Connection {
         }
     }
 
+    pub fn has_yet_to_answer(&self) -> bool {
+        self.0.health.lock().first_try.is_some()
+    }
+
     pub fn set_slow(&self, is_slow: bool) {
         self.0.health.lock().is_slow = is_slow;
     }

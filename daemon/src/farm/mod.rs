@@ -125,6 +125,10 @@ impl Farm {
         !self.settings.read_only
     }
 
+    pub fn has_yet_to_answer(&self) -> bool {
+        self.connection.has_yet_to_answer()
+    }
+
     pub fn executes(&self) -> bool {
         self.is_writable() && self.settings.jobs > 0
     }

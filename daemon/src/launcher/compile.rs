@@ -1,10 +1,12 @@
 //! One compiler call, from the command to the object.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
+use futures_util::future::maybe_done;
 use phid_proto::path_of;
 use phid_proto::v1::compile_step::Step;
 use phid_proto::v1::invocation::Mode;
@@ -16,9 +18,10 @@ use super::hidden_inputs::{self, ASSEMBLY_READS_FILE, Doubts, TIME_MACRO};
 use super::include_graph::IncludeGraph;
 use super::output_watch::{OutputWatch, REWRITTEN};
 use super::peer::{Peer, Stdout};
+use super::sharing::{self, Shared};
 use super::stamp::Moment;
 use super::unit::{Call, Lookup, Miss, Unit};
-use super::{Reason, blocking, driver, scan, sharing};
+use super::{Reason, assembly, blocking, driver};
 use crate::state::State;
 use crate::{backend, files};
 
@@ -39,6 +42,12 @@ struct Traced {
     ran: Ran,
     time: Duration,
     clock: Clock,
+}
+
+/// What the compiler's first run on the source gave.
+enum First {
+    FrontEnd(Traced),
+    Whole(Compiled),
 }
 
 pub async fn compile(
@@ -68,19 +77,21 @@ async fn answer(call: &Arc<Call>, mut peer: Peer) -> Result<Finish, Stop> {
         Lookup::Hit(finish) => return Ok(finish),
         Lookup::Miss(unit, miss) => (unit, miss),
     };
-    if let Some(farm) = call.farm.as_ref().filter(|_| call.invocation.mode() != Mode::Recache)
-        && let Some(shared) = sharing::fetch(&unit, farm).await
-    {
-        return Ok(blocking(move || unit.adopt(shared)).await?);
-    }
-    call.began.wait().await;
-    let sharded = match &miss {
-        Miss { needs_whole: Some(reason), .. } => Err(reason.clone()),
-        _ => compile_in_shards(&unit, &miss, &mut peer).await?,
+    let first = {
+        let mut first = pin!(maybe_done(run_first(&unit, &miss, &mut peer)));
+        if let Some(shared) = ask_farm(&unit, first.as_mut()).await {
+            let unit = Arc::clone(&unit);
+            return Ok(blocking(move || unit.adopt(shared)).await?);
+        }
+        first.as_mut().await;
+        first.take_output().expect("it has been awaited")?
     };
-    let compiled = Arc::new(match sharded {
-        Ok(compiled) => compiled,
-        Err(reason) => compile_whole(&unit, &miss, &mut peer, reason).await?,
+    let compiled = Arc::new(match first {
+        First::Whole(compiled) => compiled,
+        First::FrontEnd(traced) => match compile_in_shards(&unit, traced).await? {
+            Ok(compiled) => compiled,
+            Err(reason) => compile_whole(&unit, &miss, &mut peer, reason).await?,
+        },
     });
     let survey = survey(&unit, &compiled, &mut peer).await?;
     Ok(blocking(move || unit.conclude(miss, &compiled, survey)).await?)
@@ -110,16 +121,36 @@ async fn look_up(call: &Arc<Call>, peer: &mut Peer) -> Result<Lookup, Stop> {
     Ok(blocking(learn).await??)
 }
 
+/// A farm that has yet to answer may be dead, so `work` goes on while that one is waited for.
+async fn ask_farm(unit: &Arc<Unit>, work: impl Future<Output = ()>) -> Option<Shared> {
+    let farm = unit.call.farm.as_ref().filter(|_| unit.call.invocation.mode() != Mode::Recache)?;
+    let mut fetch = pin!(sharing::fetch(unit, farm));
+    // A wrapper writes the outputs itself, and so must not be left running after a hit.
+    let is_worth_starting = farm.has_yet_to_answer() && !unit.answer.is_wrapped;
+    tokio::select! {
+        shared = &mut fetch => shared,
+        () = work, if is_worth_starting => fetch.await,
+    }
+}
+
+async fn run_first(unit: &Unit, miss: &Miss, peer: &mut Peer) -> Result<First, Stop> {
+    unit.call.began.wait().await;
+    Ok(match &miss.needs_whole {
+        Some(reason) => First::Whole(compile_whole(unit, miss, peer, reason.clone()).await?),
+        None => {
+            let arguments = unit.job.front_end_arguments(&unit.call.invocation);
+            First::FrontEnd(run_traced(unit, miss, peer, arguments).await?)
+        }
+    })
+}
+
 /// The inner error says why the source must be compiled whole after all. The front end's warnings
 /// are then dropped, since that compile repeats them.
 async fn compile_in_shards(
     unit: &Arc<Unit>,
-    miss: &Miss,
-    peer: &mut Peer,
+    Traced { ran, time, clock }: Traced,
 ) -> Result<Result<Compiled, Reason>, Stop> {
     let Call { state, invocation, .. } = &*unit.call;
-    let arguments = unit.job.front_end_arguments(invocation);
-    let Traced { ran, time, clock } = run_traced(unit, miss, peer, arguments).await?;
     let (owner, graph) = (Arc::clone(unit), IncludeGraph::parse(&ran.scratch[0]));
     if let Some(reason) = blocking(move || owner.small_source(graph.as_ref())).await? {
         return Ok(Err(reason));
@@ -236,7 +267,7 @@ async fn look_again(
 async fn read_module(state: &Arc<State>, ran: &Ran) -> Result<Result<Bytes, Reason>, Status> {
     let module = read_output(state, ran).await?;
     blocking(move || match module? {
-        module if scan::assembles_file(&module) => Err(Reason::new(ASSEMBLY_READS_FILE)),
+        module if assembly::module_reads_file(&module) => Err(Reason::new(ASSEMBLY_READS_FILE)),
         module => Ok(module),
     })
     .await

@@ -4,6 +4,7 @@
 //! terminal, by running the processes that it asks for.
 
 mod accounts;
+mod assembly;
 mod checkout;
 mod compile;
 mod compiler;

@@ -8,6 +8,8 @@ use std::hash::BuildHasher;
 
 use bstr::ByteSlice;
 
+use super::assembly;
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Scan {
     /// The literal operands of `#include` and its kin.
@@ -23,7 +25,8 @@ pub struct Scan {
     pub tells_time: bool,
     /// Its assembly may read a file.
     pub assembles_file: bool,
-    /// Its assembly may be more than plain strings.
+    /// Only the IR can show what its assembly does: it is more than plain strings, or has a
+    /// string for the assembler's own macros to use.
     pub computes_assembly: bool,
     /// It may use the path of a source file.
     pub tells_path: bool,
@@ -53,7 +56,7 @@ impl Scan {
         let text = &*join_lines(text);
         let mut scan = Self {
             tells_time: tells_time(text),
-            assembles_file: assembles_file(text),
+            assembles_file: assembly::mentions_reader(text),
             tells_path: PATH_WORDS.iter().any(|word| text.contains_str(word)),
             // The first also asks if the file is empty, and the others how old it is.
             probes_unknown: ["__has_embed(", "__has_embed (", "GCC dependency", "clang dependency"]
@@ -95,7 +98,10 @@ impl Scan {
         }
         match skip_blanks(rest) {
             [b'(', rest @ ..] if is_qualified => match plain_strings(rest) {
-                Some(code) => self.assembles_file |= assembles_file(&code),
+                Some(code) => {
+                    self.assembles_file |= assembly::mentions_reader(&code.to_ascii_lowercase());
+                    self.computes_assembly |= assembly::may_name_file(&code);
+                }
                 None => self.computes_assembly = true,
             },
             // Prose, or a path.
@@ -154,18 +160,6 @@ impl Scan {
             _ => !(operand.is_empty() && is_whole),
         };
     }
-}
-
-/// Whether an `.incbin` or `.include` directive may be in the text, which may be IR.
-pub fn assembles_file(text: &[u8]) -> bool {
-    let is_include = |at: usize| {
-        let (directive, rest) = split_word(&text[at + 1..]);
-        // Members are called `include` too, but no string comes straight after one.
-        directive.eq_ignore_ascii_case(b"include")
-            && matches!(skip_blanks(rest).first(), Some(b'"' | b'\\'))
-    };
-    ["incbin", "INCBIN"].iter().any(|word| text.contains_str(word))
-        || text.find_iter(".inc").chain(text.find_iter(".INC")).any(is_include)
 }
 
 pub fn tells_time(text: &[u8]) -> bool {
@@ -246,7 +240,7 @@ fn plain_strings(mut text: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
-fn skip_blanks(mut text: &[u8]) -> &[u8] {
+pub fn skip_blanks(mut text: &[u8]) -> &[u8] {
     loop {
         text = match text {
             [b' ' | b'\t' | b'\x0b' | b'\x0c', rest @ ..] => rest,
