@@ -10,10 +10,10 @@ const STRIPES: usize = 8;
 pub struct Counter([CachePadded<AtomicU64>; STRIPES]);
 
 impl Counter {
-    pub fn increment(&self) {
+    pub fn add(&self, count: u64) {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static STRIPE: usize = THREADS.fetch_add(1, Relaxed) % STRIPES);
-        self.0[STRIPE.with(|stripe| *stripe)].fetch_add(1, Relaxed);
+        self.0[STRIPE.with(|stripe| *stripe)].fetch_add(count, Relaxed);
     }
 
     pub fn total(&self) -> u64 {

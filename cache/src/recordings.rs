@@ -55,12 +55,12 @@ impl Recordings {
         found.filter_map(|it| Arc::clone(&it.recording).downcast().ok()).collect()
     }
 
-    pub fn insert(&self, hint: Key, recording: impl Any + Send + Sync, bytes: u64) {
+    pub fn insert(&self, hint: Key, recording: Arc<dyn Any + Send + Sync>, bytes: u64) {
         // A least weight keeps the shelf short enough to search.
         let bytes = bytes.max(self.limit / 1024);
         let items = &mut self.shelf.lock().items;
         items.retain(|it| it.epoch >= self.epoch);
-        items.push_back(Item { hint, epoch: self.epoch, bytes, recording: Arc::new(recording) });
+        items.push_back(Item { hint, epoch: self.epoch, bytes, recording });
         let mut total: u64 = items.iter().map(|it| it.bytes).sum();
         while total > self.limit
             && let Some(oldest) = items.pop_front()
@@ -89,7 +89,7 @@ mod tests {
     fn the_newest_are_kept_until_the_next_generation() {
         let recordings = Recordings::new(100).as_of(1);
         for number in 0..5_u8 {
-            recordings.insert(Key([number % 2; 32]), number, 30);
+            recordings.insert(Key([number % 2; 32]), Arc::new(number), 30);
         }
         assert_eq!(numbers(&recordings.as_of(1)), [2, 4]);
         assert_eq!(numbers(&recordings.as_of(2)), []);
@@ -99,7 +99,7 @@ mod tests {
     fn one_that_was_begun_before_a_clear_is_not_found_after_it() {
         let recordings = Recordings::new(100).as_of(1);
         recordings.clear();
-        recordings.insert(HINT, 1_u8, 1);
+        recordings.insert(HINT, Arc::new(1_u8), 1);
         assert_eq!(numbers(&recordings.as_of(1)), []);
     }
 }

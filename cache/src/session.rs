@@ -87,7 +87,7 @@ impl Session {
                 let mut entry = match self.tiers.disk().and_then(|disk| disk.get(id)) {
                     Some((value, generation)) => Entry { value, author: None, generation },
                     None => {
-                        state.misses.increment();
+                        state.misses.add(1);
                         Entry {
                             value: shareable(compute()?),
                             author: Some(self.number),
@@ -101,7 +101,7 @@ impl Session {
             }
         };
         if found.1 == Origin::Cached {
-            state.hits.increment();
+            state.hits.add(1);
         }
         Ok(found)
     }
@@ -140,6 +140,11 @@ impl Session {
 
     pub fn recordings(&self) -> Recordings {
         self.tiers.recordings.as_of(self.newest_generation())
+    }
+
+    /// For the values that a recording stood in for.
+    pub fn count_hits(&self, layer: Layer, hits: u64) {
+        self.layers[layer as usize].hits.add(hits);
     }
 
     pub fn counts(&self, layer: Layer) -> Counts {

@@ -16,6 +16,9 @@ use crate::buffers::{Buffer, Buffers};
 
 /// What one thread reads at a time: about 0.1 ms of copying.
 const READ_BYTES: usize = 1 << 20;
+/// A longer write makes the kernel take huge pages, which a virtual machine may first have to get
+/// back from its host: 12 MB then take 17 ms, not 3.
+const WRITE_BYTES: usize = 512 << 10;
 
 /// Reads rather than maps, because a file that is truncated under a mapping kills the process.
 pub fn read(file: &FileRef, len: u64, buffers: &Buffers) -> io::Result<Buffer> {
@@ -47,7 +50,7 @@ impl Output {
     }
 
     pub fn write(&mut self, batch: &[impl AsRef<[u8]>]) -> io::Result<()> {
-        let slices = batch.iter().map(AsRef::as_ref).filter(|slice| !slice.is_empty());
+        let slices = batch.iter().flat_map(|slice| slice.as_ref().chunks(WRITE_BYTES));
         let mut slices: Vec<_> = slices.map(IoSlice::new).collect();
         self.written += slices.iter().map(|slice| slice.len() as u64).sum::<u64>();
         if self.written > self.allocated {
@@ -57,7 +60,12 @@ impl Output {
         }
         let mut rest = &mut slices[..];
         while !rest.is_empty() {
-            match self.file.write_vectored(rest) {
+            let mut bytes = 0;
+            let fits = |slice: &&IoSlice| {
+                bytes += slice.len();
+                bytes <= WRITE_BYTES
+            };
+            match self.file.write_vectored(&rest[..rest.iter().take_while(fits).count()]) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
                 Ok(written) => IoSlice::advance_slices(&mut rest, written),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use phid_cache::{Layer, Session};
 use phid_passes::Pipeline;
 use phid_passes::cost::Target;
@@ -15,7 +15,6 @@ use tonic::{Code, Status};
 use tracing::error;
 
 use crate::buffers::Buffer;
-use crate::engine::Played;
 use crate::farm::Farm;
 use crate::sharing::{Inventory, Wanted};
 use crate::state::State;
@@ -104,20 +103,20 @@ impl Task {
     /// The output is kept until the end, so that a failure sends none of it and a client that is
     /// slow to read cannot hold up the pool.
     pub fn run(self, state: &State) -> Result<(Vec<Part>, v1::Report), Failure> {
-        let input = self.input.read(state)?;
-        let text = input.bytes();
+        let input = Bytes::from_owner(self.input.read(state)?);
+        let text = &input[..];
         let file = (self.output_file).map(|file| files::Output::open(&file, text.len() as u64));
         let mut file = file.transpose().map_err(unusable)?;
 
         let layers = &self.settings.layers;
         let session = (!layers.is_empty()).then(|| state.cache.session_with(layers));
         let job = self.settings.job(text, session.as_ref(), &self.cancelled);
-        let (mut output_bytes, mut played) = (0, Played::Live(None));
+        let mut output_bytes = 0;
         let result = match &self.explain {
             Some(options) => explanation::explain(&job, options).map(|(messages, report)| {
                 (messages.into_iter().map(Part::Explanation).collect(), report)
             }),
-            None => optimize(&job, file.as_mut(), &mut output_bytes, &mut played),
+            None => optimize(&job, &input, file.as_mut(), &mut output_bytes),
         };
         let (parts, report) = result.inspect_err(|failure| {
             // The client will send such bitcode again, as text.
@@ -130,24 +129,15 @@ impl Task {
         let counts = v1::Counts {
             input_bytes: text.len() as u64,
             output_bytes: output_bytes as u64,
-            ..counts(&report, &played, session.as_ref())
+            ..counts(&report, session.as_ref())
         };
         state.statistics.record(Some(&counts));
-        let farm = self.farm.filter(|farm| counts.optimized > 0 && farm.is_writable());
-        let answer = v1::Report {
-            counts: Some(counts),
-            target: report.target.name().to_owned(),
-            warnings: report.warnings.iter().cloned().map(diagnostic).collect(),
-        };
-        let input = Arc::new(input);
-        if let Played::Live(Some(tape)) = played {
-            let input = Arc::clone(&input);
-            rayon::spawn(move || tape.record(input.bytes(), report));
-        }
-        if let (Some(farm), Some(session)) = (farm, session) {
+        if let (Some(farm), Some(session), 1..) = (self.farm, session, counts.optimized)
+            && farm.is_writable()
+        {
             let upload = farm.expect_upload();
             rayon::spawn(move || {
-                let job = self.settings.job(input.bytes(), None, &self.cancelled);
+                let job = self.settings.job(&input, None, &self.cancelled);
                 if let Some(all) = self.inventory.or_else(|| Inventory::of(&job, &session)) {
                     sharing::publish(all, &session, &farm);
                 }
@@ -155,19 +145,23 @@ impl Task {
                 drop((session, upload));
             });
         }
-        Ok((parts, answer))
+        let report = v1::Report {
+            counts: Some(counts),
+            target: report.target.name().to_owned(),
+            warnings: report.warnings.into_iter().map(diagnostic).collect(),
+        };
+        Ok((parts, report))
     }
 }
 
 fn optimize(
     job: &engine::Job,
+    input: &Bytes,
     mut file: Option<&mut files::Output>,
     output_bytes: &mut usize,
-    played: &mut Played,
 ) -> Result<(Vec<Part>, engine::Report), Failure> {
     let mut chunks = Vec::new();
-    let report;
-    (report, *played) = engine::play(job, &mut |batch| {
+    let report = engine::optimize_or_replay(job, input, &mut |batch| {
         *output_bytes += batch.iter().map(|slice| slice.len()).sum::<usize>();
         match &mut file {
             Some(file) => file.write(batch)?,
@@ -191,13 +185,10 @@ fn append(chunks: &mut Vec<BytesMut>, mut bytes: &[u8]) {
     }
 }
 
-fn counts(report: &engine::Report, played: &Played, session: Option<&Session>) -> v1::Counts {
+fn counts(report: &engine::Report, session: Option<&Session>) -> v1::Counts {
     let layers = Layer::OPTIMIZER.map(|layer| {
         let counts = session.map(|session| session.counts(layer));
-        let phid_cache::Counts { mut hits, misses } = counts.unwrap_or_default();
-        if let (Layer::Results, Played::Recording) = (layer, played) {
-            hits = report.cached;
-        }
+        let phid_cache::Counts { hits, misses } = counts.unwrap_or_default();
         (layer.name().to_owned(), v1::LayerCounts { hits, misses })
     });
     let mut counts = v1::Counts {

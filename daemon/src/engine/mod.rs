@@ -26,7 +26,7 @@ use self::answers::Answers;
 pub use self::explain::{Explained, explain};
 pub use self::keys::ResultKeys;
 use self::output::Output;
-pub use self::replay::{Played, play};
+pub use self::replay::optimize_or_replay;
 pub use self::report::{Diagnostic, Error, Report};
 use self::worker::Worker;
 

@@ -1,13 +1,15 @@
 //! Answers a module that was seen before without looking at its functions.
 //!
 //! A new or edited module must not pay for this. So it is hashed before its answer only if one of
-//! its very length is on record, and its own recording is made after the answer has gone.
+//! its very length is on record, and otherwise after the answer has gone.
 
 use std::borrow::Cow;
 use std::mem;
 use std::ops::Range;
+use std::sync::{Arc, LazyLock};
 
-use phid_cache::{Key, Layer, Recordings};
+use bytes::Bytes;
+use phid_cache::{Key, Layer};
 use phid_passes::cost::Target;
 
 use super::{Error, Job, Report, Sink, optimize};
@@ -16,20 +18,10 @@ use super::{Error, Job, Report, Sink, optimize};
 const LEAST_BYTES: usize = 512 << 10;
 
 struct Recording {
-    input: blake3::Hash,
-    /// As it would be if every function were a hit.
+    /// Holds the input until it has been hashed.
+    digest: LazyLock<blake3::Hash, Box<dyn FnOnce() -> blake3::Hash + Send>>,
+    output: Vec<Piece>,
     report: Report,
-    new_text: Vec<u8>,
-    /// The output, in turns: so many bytes of `new_text`, and then a range of the input.
-    turns: Vec<(usize, Range<usize>)>,
-}
-
-/// An output that may become a recording. It holds the pieces that the engine made, uncopied.
-pub struct Tape {
-    recordings: Recordings,
-    hint: Key,
-    pieces: Vec<Piece>,
-    bytes: usize,
 }
 
 enum Piece {
@@ -37,33 +29,55 @@ enum Piece {
     New(Vec<u8>),
 }
 
-pub enum Played {
-    Recording,
-    Live(Option<Tape>),
+/// Takes the output as it is made, without copying it.
+#[derive(Default)]
+struct Tape {
+    pieces: Vec<Piece>,
+    bytes: usize,
 }
 
-/// As [`optimize`], which it calls unless the module is on record.
-pub fn play(job: &Job, sink: &mut Sink) -> Result<(Report, Played), Error> {
+/// As [`optimize`], which it calls unless the module is on record. `input` owns the job's text.
+pub fn optimize_or_replay(job: &Job, input: &Bytes, sink: &mut Sink) -> Result<Report, Error> {
     let cache = job.cache.filter(|cache| cache.uses(Layer::Results));
-    let Some(cache) = cache.filter(|_| job.text.len() >= LEAST_BYTES) else {
-        return Ok((optimize(job, sink)?, Played::Live(None)));
+    let Some(cache) = cache.filter(|_| input.len() >= LEAST_BYTES) else {
+        return optimize(job, sink);
     };
     let (recordings, hint) = (cache.recordings(), hint(job));
     let candidates = recordings.find::<Recording>(hint);
-    if !candidates.is_empty() {
-        let input = blake3::Hasher::new().update_rayon(job.text).finalize();
-        if let Some(recording) = candidates.iter().find(|it| it.input == input) {
-            sink(&mut recording.pieces(job.text)).map_err(Error::Sink)?;
-            return Ok((recording.report.clone(), Played::Recording));
-        }
+    let digest =
+        (!candidates.is_empty()).then(|| blake3::Hasher::new().update_rayon(input).finalize());
+    if let Some(recording) = candidates.iter().find(|it| Some(*it.digest) == digest) {
+        let pieces = recording.output.iter().map(|piece| match piece {
+            Piece::Kept(range) => Cow::Borrowed(&input[range.clone()]),
+            Piece::New(text) => Cow::Borrowed(&text[..]),
+        });
+        sink(&mut pieces.collect::<Vec<_>>()).map_err(Error::Sink)?;
+        cache.count_hits(Layer::Results, recording.report.cached);
+        return Ok(recording.report.clone());
     }
-    let mut tape = Some(Tape { recordings, hint, pieces: Vec::new(), bytes: 0 });
+
+    let mut tape = Some(Tape::default());
     let report = optimize(job, &mut |pieces| {
         sink(pieces)?;
-        tape.take_if(|tape| tape.add(job.text, pieces) > tape.recordings.largest());
+        tape.take_if(|tape| tape.add(input, pieces) > recordings.largest());
         Ok(())
     })?;
-    Ok((report, Played::Live(tape)))
+    if let Some(Tape { pieces, bytes }) = tape {
+        let input = input.clone();
+        let recording = Arc::new(Recording {
+            // On one thread: while it waited for the pool, that could hand it a request for this.
+            digest: LazyLock::new(Box::new(move || digest.unwrap_or_else(|| blake3::hash(&input)))),
+            output: pieces,
+            report: Report {
+                cached: report.cached + report.optimized,
+                optimized: 0,
+                ..report.clone()
+            },
+        });
+        recordings.insert(hint, recording.clone(), bytes as u64);
+        rayon::spawn(move || _ = LazyLock::force(&recording.digest));
+    }
+    Ok(report)
 }
 
 /// All that the output depends on, but with the input's length for the input.
@@ -80,42 +94,13 @@ impl Tape {
             self.pieces.push(match piece.first().and_then(|first| input.element_offset(first)) {
                 Some(start) => Piece::Kept(start..start + piece.len()),
                 None => {
-                    self.bytes += piece.len();
-                    Piece::New(mem::take(piece).into_owned())
+                    let text = mem::take(piece).into_owned();
+                    self.bytes += text.capacity();
+                    Piece::New(text)
                 }
             });
         }
         self.bytes as u64
-    }
-
-    /// Takes what [`play`] was given, and the report that it returned.
-    pub fn record(self, input: &[u8], mut report: Report) {
-        report.cached += mem::take(&mut report.optimized);
-        let (mut new_text, mut turns, mut length) = (Vec::with_capacity(self.bytes), Vec::new(), 0);
-        for piece in self.pieces.into_iter().chain([Piece::Kept(0..0)]) {
-            match piece {
-                Piece::Kept(range) => turns.push((mem::take(&mut length), range)),
-                Piece::New(text) => {
-                    length += text.len();
-                    new_text.extend(text);
-                }
-            }
-        }
-        let bytes = new_text.capacity() + size_of_val(&turns[..]);
-        let recording = Recording { input: blake3::hash(input), report, new_text, turns };
-        self.recordings.insert(self.hint, recording, bytes as u64);
-    }
-}
-
-impl Recording {
-    fn pieces<'a>(&'a self, input: &'a [u8]) -> Vec<Cow<'a, [u8]>> {
-        let mut rest = &self.new_text[..];
-        let turn = |(length, kept): &(usize, Range<usize>)| {
-            let new;
-            (new, rest) = rest.split_at(*length);
-            [new, &input[kept.clone()]].map(Cow::Borrowed)
-        };
-        self.turns.iter().flat_map(turn).collect()
     }
 }
 
@@ -141,29 +126,23 @@ mod tests {
     /// Whether it was replayed. The output is checked against one made without a cache.
     fn replays(cache: &Cache, text: &str, passes: &str) -> bool {
         let (session, pipeline) = (cache.session(), &Pipeline::parse(passes).unwrap());
-        let (text, cancelled) = (text.as_bytes(), &AtomicBool::new(false));
+        let (text, cancelled) = (&Bytes::from(text.to_owned()), &AtomicBool::new(false));
         let run = |cache| {
-            let (job, mut output) =
-                (Job { text, pipeline, target: None, cache, cancelled }, vec![]);
-            let played = play(&job, &mut |pieces| {
+            let job = Job { text, pipeline, target: None, cache, cancelled };
+            let (mut output, mut is_new) = (Vec::new(), false);
+            let report = optimize_or_replay(&job, text, &mut |pieces| {
+                is_new |= pieces.iter().any(|piece| matches!(piece, Cow::Owned(_)));
                 output.extend(pieces.concat());
                 Ok(())
             });
-            (output, played.unwrap())
+            (output, report.unwrap(), is_new)
         };
-        let ((expected, (wanted, _)), (output, (report, played))) =
-            (run(None), run(Some(&session)));
+        let ((expected, wanted, _), (output, report, is_new)) = (run(None), run(Some(&session)));
         assert!(output == expected);
         assert_eq!((report.changed, &report.passes), (wanted.changed, &wanted.passes));
-        match played {
-            Played::Recording => assert_eq!((report.cached, report.optimized), (5000, 0)),
-            Played::Live(None) => return false,
-            Played::Live(Some(tape)) => {
-                tape.record(text, report);
-                return false;
-            }
-        }
-        true
+        assert_eq!(report.cached, session.counts(Layer::Results).hits);
+        assert!(is_new || (report.cached, report.optimized) == (5000, 0));
+        !is_new
     }
 
     #[test]
@@ -171,7 +150,8 @@ mod tests {
         let (cache, one, two) = (Cache::in_memory(64 << 20), module(1), module(2));
         assert_eq!(one.len(), two.len());
         for is_known in [false, true] {
-            for (text, passes) in [(&one, "mem2reg"), (&two, "mem2reg"), (&one, "phi-cse")] {
+            for (text, passes) in [(&one, "mem2reg"), (&two, "mem2reg"), (&one, "mem2reg,phi-cse")]
+            {
                 assert_eq!(replays(&cache, text, passes), is_known, "{passes}");
             }
         }
