@@ -31,7 +31,7 @@ pub async fn stop(server: bool, mut config: Config) -> Result<()> {
     let was_running = client.stop().await?;
     if let lost @ 1.. = lost().saturating_sub(lost_before) {
         messages::warning(format_args!(
-            "{lost} uploads did not reach the farm; the daemon's log says why"
+            "{lost} of the uploads did not reach the farm; the daemon's log says why"
         ));
     }
     let outcome = if was_running { "stopped" } else { "not running" };

@@ -72,7 +72,7 @@ pub struct Cache {
 }
 
 struct Tiers {
-    memory: Memory,
+    memory: Arc<Memory>,
     digests: Digests,
     recordings: Recordings,
     writer: Option<Arc<Writer>>,
@@ -103,10 +103,11 @@ impl Cache {
     }
 
     fn new(memory_bytes: u64, writer: Option<Arc<Writer>>, thread: Option<JoinHandle<()>>) -> Self {
+        let memory = Arc::new(Memory::new(memory_bytes - memory_bytes / 8));
         let tiers = Arc::new(Tiers {
-            memory: Memory::new(memory_bytes / 8 * 5),
             digests: Digests::new(memory_bytes / 8),
-            recordings: Recordings::new(memory_bytes / 4),
+            recordings: Recordings::new(Arc::clone(&memory), memory_bytes / 4),
+            memory,
             writer,
             sessions: AtomicU64::new(0),
         });

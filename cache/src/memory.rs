@@ -107,6 +107,15 @@ impl Memory {
         }
     }
 
+    /// Counts memory that is held elsewhere, so that entries give way to it. It must stay well
+    /// under the limit.
+    pub fn lend(&self, added: u64, freed: u64) {
+        self.bytes.fetch_add(added, Relaxed);
+        if self.bytes.fetch_sub(freed, Relaxed) - freed > self.limit {
+            self.evict();
+        }
+    }
+
     pub fn clear(&self) {
         self.remove_while(|_| true);
     }

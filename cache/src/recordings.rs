@@ -10,11 +10,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::Key;
+use crate::memory::Memory;
 
-/// The recordings as of the moment at which this was taken. It keeps no session alive.
+/// The recordings as of the moment at which this was taken.
 #[derive(Clone)]
 pub struct Recordings {
     shelf: Arc<Mutex<Shelf>>,
+    /// Its limit covers the recordings too.
+    memory: Arc<Memory>,
     limit: u64,
     /// How often the shelf had been cleared, and the disk's newest generation.
     epoch: (u64, u32),
@@ -35,8 +38,8 @@ struct Item {
 }
 
 impl Recordings {
-    pub(crate) fn new(limit: u64) -> Self {
-        Self { shelf: Arc::default(), limit, epoch: (0, 0) }
+    pub(crate) fn new(memory: Arc<Memory>, limit: u64) -> Self {
+        Self { shelf: Arc::default(), memory, limit, epoch: (0, 0) }
     }
 
     pub(crate) fn as_of(&self, generation: u32) -> Self {
@@ -59,20 +62,27 @@ impl Recordings {
         // A least weight keeps the shelf short enough to search.
         let bytes = bytes.max(self.limit / 1024);
         let items = &mut self.shelf.lock().items;
+        let before = weight(items);
         items.retain(|it| it.epoch >= self.epoch);
         items.push_back(Item { hint, epoch: self.epoch, bytes, recording });
-        let mut total: u64 = items.iter().map(|it| it.bytes).sum();
+        let mut total = weight(items);
         while total > self.limit
             && let Some(oldest) = items.pop_front()
         {
             total -= oldest.bytes;
         }
+        self.memory.lend(total, before);
     }
 
     pub(crate) fn clear(&self) {
         let mut shelf = self.shelf.lock();
+        self.memory.lend(0, weight(&shelf.items));
         *shelf = Shelf { items: VecDeque::new(), clears: shelf.clears + 1 };
     }
+}
+
+fn weight(items: &VecDeque<Item>) -> u64 {
+    items.iter().map(|it| it.bytes).sum()
 }
 
 #[cfg(test)]
@@ -87,17 +97,20 @@ mod tests {
 
     #[test]
     fn the_newest_are_kept_until_the_next_generation() {
-        let recordings = Recordings::new(100).as_of(1);
+        let recordings = Recordings::new(Arc::new(Memory::new(400)), 100).as_of(1);
         for number in 0..5_u8 {
             recordings.insert(Key([number % 2; 32]), Arc::new(number), 30);
         }
         assert_eq!(numbers(&recordings.as_of(1)), [2, 4]);
         assert_eq!(numbers(&recordings.as_of(2)), []);
+        assert_eq!(recordings.memory.usage(), (0, 90));
+        recordings.clear();
+        assert_eq!(recordings.memory.usage(), (0, 0));
     }
 
     #[test]
     fn one_that_was_begun_before_a_clear_is_not_found_after_it() {
-        let recordings = Recordings::new(100).as_of(1);
+        let recordings = Recordings::new(Arc::new(Memory::new(400)), 100).as_of(1);
         recordings.clear();
         recordings.insert(HINT, Arc::new(1_u8), 1);
         assert_eq!(numbers(&recordings.as_of(1)), []);

@@ -81,7 +81,7 @@ fn stopping_gives_up_on_a_farm_that_is_down_or_silent() {
         assert_eq!(machine.compile(&program(2, 0)), local_object(&program(2, 0)));
         eventually("the problem shows", || machine.count("errors") > 0);
         let said = machine.0.phid(["stop"]).stderr_to_stdout().read().unwrap();
-        assert!(said.contains("2 uploads did not reach the farm"), "{said}");
+        assert!(said.contains("2 of the uploads did not reach the farm"), "{said}");
         assert_eq!(machine.count("lost_uploads"), 2);
     }
 }

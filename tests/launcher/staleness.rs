@@ -240,6 +240,14 @@ fn an_incbin_that_the_assembler_puts_together() {
 }
 
 #[test]
+fn a_systemtap_probe_is_cached_despite_its_assembler_macros() {
+    for (project, flags) in every_way() {
+        project.write("a.c", "#include <sys/sdt.h>\nvoid f(int x) { DTRACE_PROBE1(app, f, x); }");
+        assert_eq!([project.compile(flags), project.compile(flags)], [Miss, Hit], "{flags}");
+    }
+}
+
+#[test]
 fn outputs_that_a_rival_replaces_before_a_wrapper_ends() {
     for (rival, output) in [("-o a.o", "the object"), ("-o b.o -MD -MF a.d -MT a.o", "the depfile")]
     {

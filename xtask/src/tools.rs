@@ -22,6 +22,7 @@ const PACKAGES: &[(&str, &str)] = &[
     ("llvm-14", "opt-14"),
     ("csmith", "csmith"),
     ("libcsmith-dev", "/usr/include/csmith/csmith.h"),
+    ("systemtap-sdt-dev", "dtrace"),
     ("chromium", "chromium"),
     ("g++", "g++"),
     ("gdb", "gdb"),

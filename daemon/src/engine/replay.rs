@@ -62,17 +62,14 @@ pub fn optimize_or_replay(job: &Job, input: &Bytes, sink: &mut Sink) -> Result<R
         tape.take_if(|tape| tape.add(input, pieces) > recordings.largest());
         Ok(())
     })?;
-    if let Some(Tape { pieces, bytes }) = tape {
+    // A function that was skipped is in no cache, and so is no hit the next time.
+    if let Some(Tape { pieces, bytes }) = tape.filter(|_| report.skipped == 0) {
         let input = input.clone();
         let recording = Arc::new(Recording {
             // On one thread: while it waited for the pool, that could hand it a request for this.
             digest: LazyLock::new(Box::new(move || digest.unwrap_or_else(|| blake3::hash(&input)))),
             output: pieces,
-            report: Report {
-                cached: report.cached + report.optimized,
-                optimized: 0,
-                ..report.clone()
-            },
+            report: Report { cached: report.functions, optimized: 0, ..report.clone() },
         });
         recordings.insert(hint, recording.clone(), bytes as u64);
         rayon::spawn(move || _ = LazyLock::force(&recording.digest));
@@ -157,6 +154,13 @@ mod tests {
         }
         cache.clear().unwrap();
         assert!(!replays(&cache, &one, "mem2reg"));
+    }
+
+    #[test]
+    fn a_module_with_a_skipped_function_is_not_recorded() {
+        let cache = Cache::in_memory(64 << 20);
+        let text = module(1) + "define void @new() {\n  %a = unheard_of i32 1\n  ret void\n}\n";
+        assert!((0..2).all(|_| !replays(&cache, &text, "mem2reg")));
     }
 
     #[test]

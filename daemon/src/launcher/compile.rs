@@ -266,9 +266,10 @@ async fn look_again(
 /// Fails if its assembly reads a file, which no key would hold.
 async fn read_module(state: &Arc<State>, ran: &Ran) -> Result<Result<Bytes, Reason>, Status> {
     let module = read_output(state, ran).await?;
-    blocking(move || match module? {
-        module if assembly::module_reads_file(&module) => Err(Reason::new(ASSEMBLY_READS_FILE)),
-        module => Ok(module),
+    blocking(move || {
+        let module = module?;
+        let reader = assembly::find_reader(&module);
+        reader.map_or(Ok(module), |word| Err(Reason::about(ASSEMBLY_READS_FILE, word)))
     })
     .await
 }
