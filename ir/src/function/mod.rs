@@ -170,7 +170,8 @@ impl Function {
     }
 
     /// Whether it holds something that no pass could safely move or compare: a constant that may
-    /// trap, a type with two spellings, or a local value passed as metadata.
+    /// trap, a type with two spellings, a local value passed as metadata, or a call with a heap
+    /// profile.
     pub fn is_immovable(&self) -> bool {
         self.is_immovable
     }

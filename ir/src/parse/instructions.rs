@@ -150,6 +150,8 @@ impl Parser<'_> {
             b"noundef" if op == Opcode::Load => self.set_detail(Facts::NOUNDEF.bits()),
             b"noundef" => self.add_flags(Flags::NEEDS_DEFINED),
             b"fpmath" => self.add_flags(Flags::INEXACT),
+            // A ThinLTO summary, which is kept as it is, knows these calls only by their order.
+            b"callsite" | b"memprof" => self.function.is_immovable = true,
             _ => {}
         }
         self.cursor.skip_metadata(|_| ())
