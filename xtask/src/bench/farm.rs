@@ -23,6 +23,8 @@ use crate::corpus::modules::Variant;
 use crate::corpus::projects::{MINIAUDIO, Project, SQLITE};
 
 const RUNS: usize = 5;
+/// With five, a dead farm's cost is smaller than the noise.
+const DEAD_FARM_RUNS: usize = 21;
 const LATENCY: Duration = Duration::from_millis(20);
 
 /// What a second machine compiles: its name, the farm's address, and whether it is edited.
@@ -140,7 +142,7 @@ fn dead_farms(binary: &Path, farm: &Farm) -> Result<()> {
     ];
     let mut times = vec![Vec::new(); setups.len()];
     // They take turns, so that a change in the machine's speed touches all.
-    for _ in 0..RUNS {
+    for _ in 0..DEAD_FARM_RUNS {
         for ((_, settings), times) in setups.iter().zip(&mut times) {
             let launcher = Launcher::Phid(Daemon::configured(binary, settings)?);
             times.push(recipes::LUA.build(&launcher, Llvm::NEWEST)?.1.wall.as_secs_f64());

@@ -116,7 +116,8 @@ pub fn run(options: &Options) -> Result<()> {
             modules.push(Module { name, variant, path: variant.modules()?.remove(0) });
         }
     }
-    let daemon = Daemon::start(&binary)?;
+    // It is idle for as long as the launcher's table takes.
+    let daemon = Daemon::configured(&binary, "idle_timeout = '3h'")?;
     let track = Track { output: daemon.scratch("out.ll"), daemon, runs: options.runs };
     let bench = Bench { binary, track };
 
