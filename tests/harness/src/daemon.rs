@@ -11,6 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::process;
+use crate::tools::located;
 
 pub struct Daemon {
     binary: PathBuf,
@@ -59,7 +60,7 @@ impl Daemon {
     ) -> Expression {
         let mut words = [wrapper, &[self.binary.clone().into()]].concat();
         words.extend(args.into_iter().map(Into::into));
-        self.serving(duct::cmd(&words[0], &words[1..]))
+        self.serving(duct::cmd(located(&words[0]), &words[1..]))
     }
 
     /// Makes every `phid` that `command` runs talk to this daemon.

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use duct::Expression;
 
 use crate::process;
+use crate::tools::located;
 
 /// A major version of LLVM.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +18,7 @@ impl Llvm {
 
     /// The program `name` of this version.
     pub fn tool(self, name: &str, args: impl IntoIterator<Item: Into<OsString>>) -> Expression {
-        duct::cmd(self.program(name), args)
+        duct::cmd(located(self.program(name)), args)
     }
 
     /// What the program `name` of this version is called.

@@ -8,6 +8,7 @@ use duct::cmd;
 use phid_client::{Client, Config, Options};
 use phid_harness::llvm::Llvm;
 use phid_harness::server::Server;
+use phid_harness::tools::located;
 
 use super::race::Runner;
 use super::{Bench, Module, PEER_PASSES, heading};
@@ -70,8 +71,10 @@ impl Bench {
                 self.phid_arguments(path, &[]),
             );
             let redirected = daemon.phid(["opt"]).stdin_path(path).stdout_path(output);
-            let piped =
-                cmd!("cat", path).pipe(daemon.phid(["opt"])).pipe(cmd!("cat")).stdout_path(output);
+            let piped = cmd!(located("cat"), path)
+                .pipe(daemon.phid(["opt"]))
+                .pipe(cmd!(located("cat")))
+                .stdout_path(output);
             let explain = |flags: &[&str]| {
                 let words = ["explain", path.to_str().unwrap_or_default()].into_iter();
                 daemon.phid(words.chain(flags.iter().copied())).stdout_path(output)
@@ -126,7 +129,8 @@ impl Bench {
         );
         let names: String = inputs.iter().map(|input| format!("{}\0", input.display())).collect();
         let cores = format!("-P{}", std::thread::available_parallelism()?);
-        let peer = cmd!("xargs", "-0n1", cores, "sh", "-c", script, &folder).stdin_bytes(names);
+        let peer =
+            cmd!(located("xargs"), "-0n1", cores, "sh", "-c", script, &folder).stdin_bytes(names);
         let runners = [self.cold(phid.clone()), self.warm(phid), peer.stdout_path(output).into()];
         let [ours @ .., peer] = self.track.race(runners)?;
         println!("| libwebp, {} files | One command | {}", inputs.len(), against(peer, &ours));

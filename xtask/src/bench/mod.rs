@@ -20,6 +20,7 @@ use duct::{Expression, cmd};
 use phid_harness::daemon::{Daemon, count};
 use phid_harness::llvm::Llvm;
 use phid_harness::process;
+use phid_harness::tools::located;
 
 use crate::corpus::modules::Variant;
 use crate::corpus::projects::{
@@ -201,7 +202,7 @@ impl Bench {
         let (states, mut runners): (Vec<_>, Vec<_>) = states.into_iter().unzip();
         let opt = |passes| Llvm::NEWEST.tool("opt", self.opt_arguments(path, passes));
         runners.extend(
-            [opt(Some(PEER_PASSES)), opt(None), cmd!("cp", path, &self.track.output)]
+            [opt(Some(PEER_PASSES)), opt(None), cmd!(located("cp"), path, &self.track.output)]
                 .map(Runner::from),
         );
         let times = self.track.race_all(&runners)?;

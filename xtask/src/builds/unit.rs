@@ -33,6 +33,7 @@ impl<'a> Unit<'a> {
         words.push(object.display().to_string());
         // Freeing the last object's blocks is no part of anybody's work.
         let _ = fs::remove_file(object);
-        launcher.time(duct::cmd(&words[0], &words[1..]).dir(&self.folder))
+        launcher
+            .time(duct::cmd(phid_harness::tools::located(&words[0]), &words[1..]).dir(&self.folder))
     }
 }
