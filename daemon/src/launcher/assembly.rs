@@ -29,7 +29,8 @@ pub fn find_reader(module: &[u8]) -> Option<String> {
             || (has_macros && (is_begun(word, b'\\') || starts_with_parameter(word)))
             || (joins_names && word.trim_with(|c| c == '&').contains(&b'&'))
     };
-    let is_one = |word: &[u8]| word.ends_with(b"incbin") || word.ends_with(b".include");
+    // Without its quotes, the file's name may have joined the word.
+    let is_one = |word: &[u8]| word.contains_str("incbin") || word.contains_str(".include");
     let found = words().find(|word| is_one(word) || (has_string && may_become_one(word)))?;
     Some(format!("{:.80}", found.replace(SEPARATOR, "\\()").as_bstr().to_string()))
 }
@@ -97,6 +98,8 @@ mod tests {
     fn a_reader_is_found_however_it_is_put_together() {
         for (code, word) in [
             (&[r#".IncBin "a""#][..], ".incbin"),
+            (&[r#".incbin"a""#], ".incbina"),
+            (&[r#".include"a""#], ".includea"),
             (&[".include ${0:c}"], ".include"),
             (&[r#".inc$(x$|bin$) "a""#], ".inc$"),
             (&[r".macro m a b c; \a\b \c; .endm", r#"m .inc, bin, "a""#], r"\a\b"),
