@@ -35,18 +35,6 @@ pub fn find_reader(module: &[u8]) -> Option<String> {
     Some(format!("{:.80}", found.replace(SEPARATOR, "\\()").as_bstr().to_string()))
 }
 
-/// Whether an `.incbin` or `.include` directive may be in a source file.
-pub fn mentions_reader(text: &[u8]) -> bool {
-    let is_include = |at: usize| {
-        let (directive, rest) = text[at..].split_at_checked(".include".len()).unwrap_or_default();
-        // Members are called `include` too, but no string comes straight after one.
-        directive.eq_ignore_ascii_case(b".include")
-            && matches!(super::scan::skip_blanks(rest), [b'"' | b'\\', ..])
-    };
-    ["incbin", "INCBIN"].iter().any(|word| text.contains_str(word))
-        || text.find_iter(".inc").chain(text.find_iter(".INC")).any(is_include)
-}
-
 /// The assembler takes a file's name only in quotes.
 pub fn may_name_file(code: &[u8]) -> bool {
     code.contains(&b'"')

@@ -56,7 +56,7 @@ impl Scan {
         let text = &*join_lines(text);
         let mut scan = Self {
             tells_time: tells_time(text),
-            assembles_file: assembly::mentions_reader(text),
+            assembles_file: assembles_file(text),
             tells_path: PATH_WORDS.iter().any(|word| text.contains_str(word)),
             // The first also asks if the file is empty, and the others how old it is.
             probes_unknown: ["__has_embed(", "__has_embed (", "GCC dependency", "clang dependency"]
@@ -99,7 +99,7 @@ impl Scan {
         match skip_blanks(rest) {
             [b'(', rest @ ..] if is_qualified => match plain_strings(rest) {
                 Some(code) => {
-                    self.assembles_file |= assembly::mentions_reader(&code.to_ascii_lowercase());
+                    self.assembles_file |= assembles_file(&code.to_ascii_lowercase());
                     self.computes_assembly |= assembly::may_name_file(&code);
                 }
                 None => self.computes_assembly = true,
@@ -160,6 +160,18 @@ impl Scan {
             _ => !(operand.is_empty() && is_whole),
         };
     }
+}
+
+/// Whether an `.incbin` or `.include` directive may be in the text.
+fn assembles_file(text: &[u8]) -> bool {
+    let is_include = |at: usize| {
+        let (directive, rest) = split_word(&text[at + 1..]);
+        // Members are called `include` too, but no string comes straight after one.
+        directive.eq_ignore_ascii_case(b"include")
+            && matches!(skip_blanks(rest).first(), Some(b'"' | b'\\'))
+    };
+    ["incbin", "INCBIN"].iter().any(|word| text.contains_str(word))
+        || text.find_iter(".inc").chain(text.find_iter(".INC")).any(is_include)
 }
 
 pub fn tells_time(text: &[u8]) -> bool {
@@ -240,7 +252,7 @@ fn plain_strings(mut text: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
-pub fn skip_blanks(mut text: &[u8]) -> &[u8] {
+fn skip_blanks(mut text: &[u8]) -> &[u8] {
     loop {
         text = match text {
             [b' ' | b'\t' | b'\x0b' | b'\x0c', rest @ ..] => rest,

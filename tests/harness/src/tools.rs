@@ -26,16 +26,17 @@ pub fn checker(name: &str) -> Result<PathBuf> {
 /// process first, and a benchmark would charge that to the program.
 pub fn located(name: impl AsRef<Path>) -> PathBuf {
     let name = name.as_ref();
-    let path = env::var_os("PATH").unwrap_or_default();
-    let mut found = env::split_paths(&path).map(|folder| folder.join(name));
-    found.find(|file| file.is_file()).unwrap_or_else(|| name.to_owned())
+    which::which(name).unwrap_or_else(|_| name.to_owned())
 }
 
 /// One that Debian 12 lacks: conda-forge's, or else the one on the `PATH`.
 pub fn program(name: &str) -> Result<PathBuf> {
     let installed = environment(PROGRAMS).map(|folder| folder.join("bin").join(name));
-    let mut found = installed.into_iter().chain([located(name)]);
-    found.find(|file| file.is_absolute() && file.is_file()).with_context(|| {
-        format!("put {name} on the PATH, or micromamba for `cargo xtask test` to install it with")
-    })
+    installed.and_then(|file| Ok(which::which(file)?)).or_else(|_| which::which(name)).with_context(
+        || {
+            format!(
+                "put {name} on the PATH, or micromamba for `cargo xtask test` to install it with"
+            )
+        },
+    )
 }
